@@ -1,0 +1,55 @@
+"""Classical machine learning, written once for NumPy and CuPy."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from gpuclassic._backend.cuda import CudaUnavailableError
+    from gpuclassic.cluster import KMeans
+    from gpuclassic.decomposition import PCA
+    from gpuclassic.diagnostics import diagnose
+    from gpuclassic.model_selection import compare
+    from gpuclassic.neighbors import (
+        KNeighborsClassifier,
+        KNeighborsRegressor,
+        NearestCentroid,
+        NearestNeighbors,
+    )
+
+__all__ = [
+    "PCA",
+    "CudaUnavailableError",
+    "KMeans",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "NearestCentroid",
+    "NearestNeighbors",
+    "compare",
+    "diagnose",
+]
+
+_HOMES = {
+    "CudaUnavailableError": "_backend.cuda",
+    "KMeans": "cluster",
+    "KNeighborsClassifier": "neighbors",
+    "KNeighborsRegressor": "neighbors",
+    "NearestCentroid": "neighbors",
+    "NearestNeighbors": "neighbors",
+    "PCA": "decomposition",
+    "compare": "model_selection",
+    "diagnose": "diagnostics",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _HOMES.values():
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,1 @@
+"""Devices, transfers, row blocks, threads, random numbers and the kernel compiler."""

@@ -1,0 +1,269 @@
+"""Where arrays live, where a job runs, and what each place can do."""
+
+import contextlib
+import contextvars
+import functools
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import array_api_compat
+import numpy as np
+import scipy.sparse
+
+from gpuclassic._backend import cuda, threads
+
+Array: TypeAlias = Any
+
+# Host data goes to a GPU when the job is worth about 10 ms of CPU time, and does enough
+# arithmetic on each byte to repay its trip over the bus.
+_LEAST_GPU_WORK = 1e9
+_LEAST_WORK_PER_BYTE = 8
+
+_kernels_wanted: contextvars.ContextVar[bool | None] = contextvars.ContextVar(
+    "kernels_wanted", default=None
+)
+
+
+@contextlib.contextmanager
+def using_kernels(wanted: bool) -> Iterator[None]:
+    """Override GPUCLASSIC_KERNELS in this thread and the work that it shares out."""
+    token = _kernels_wanted.set(wanted)
+    try:
+        yield
+    finally:
+        _kernels_wanted.reset(token)
+
+
+def kernels_wanted() -> bool:
+    wanted = _kernels_wanted.get()
+    return os.environ.get("GPUCLASSIC_KERNELS") != "0" if wanted is None else wanted
+
+
+class Device:
+    """A device of any array API namespace. Only portable forms run on it."""
+
+    has_kernels = False
+    is_threaded = False
+    #: Whether float32 matrix products carry all 24 bits, which the rounding bounds assume.
+    has_exact_float32 = True
+    #: Up to this many columns, a kernel that fuses a product with its use beats BLAS.
+    fused_columns = 0
+    #: What a term of a canonical distance costs, in terms of a matrix product's multiply-adds.
+    recheck_cost = 50
+
+    def __init__(self, xp: Any, handle: Any, name: str) -> None:
+        self.xp = xp
+        self.handle = handle
+        self.name = name
+
+    @property
+    def runs_kernels(self) -> bool:
+        return self.has_kernels and kernels_wanted()
+
+    @functools.cached_property
+    def target(self) -> Any:
+        """The compiler of this device's kernels."""
+        raise TypeError(f"kernels do not run on {self.name}")
+
+    def _default_budget(self) -> int:
+        return 1 << 28
+
+    def budget(self) -> int:
+        """The bytes of working memory that one row block may use."""
+        asked = os.environ.get("GPUCLASSIC_BLOCK_MIB")
+        if not asked:
+            return self._default_budget()
+        if not re.fullmatch(r"\d*\.?\d+", asked) or not float(asked):
+            raise ValueError(f"GPUCLASSIC_BLOCK_MIB must be a positive number, not {asked!r}")
+        return int(float(asked) * 2**20)
+
+    def tile_bytes(self) -> int:
+        """The size of a block that is written and then read again at once."""
+        return self.budget()
+
+    def active(self, n_jobs: int | None = None) -> contextlib.AbstractContextManager[None]:
+        """The context in which all work on this device is done."""
+        return threads.limited_to(n_jobs)
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        """``array`` on this device, C-contiguous, without a copy if it is so already."""
+        if device_of(array) is not self:
+            array = np.array(to_host(array), order="C", copy=None)
+        return self.xp.asarray(array, dtype=dtype, device=self.handle)
+
+    def get(self, array: Array) -> np.ndarray:
+        return np.from_dlpack(array, device="cpu")
+
+    def put_sparse(self, matrix: Any) -> Any:
+        """A SciPy CSR matrix as this namespace's own sparse type, if it has one."""
+        return matrix
+
+    def empty(self, shape: Any, dtype: Any) -> Array:
+        return self.xp.empty(shape, dtype=dtype, device=self.handle)
+
+    def zeros(self, shape: Any, dtype: Any) -> Array:
+        return self.xp.zeros(shape, dtype=dtype, device=self.handle)
+
+    def full(self, shape: Any, value: float, dtype: Any) -> Array:
+        return self.xp.full(shape, value, dtype=dtype, device=self.handle)
+
+    def arange(self, *bounds: int) -> Array:
+        return self.xp.arange(*bounds, dtype=self.xp.int64, device=self.handle)
+
+
+class Cpu(Device):
+    has_kernels = True
+    is_threaded = True
+    fused_columns = 160
+    recheck_cost = 8
+
+    @functools.cached_property
+    def target(self) -> Any:
+        from gpuclassic._backend.kernels.cpu import CpuTarget
+
+        return CpuTarget()
+
+    def _default_budget(self) -> int:
+        return 1 << 27
+
+    def tile_bytes(self) -> int:
+        return min(self.budget(), 1 << 21)
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        return np.asarray(to_host(array), dtype=dtype, order="C")
+
+    def get(self, array: Array) -> np.ndarray:
+        return np.asarray(array)
+
+
+class Cuda(Device):
+    has_kernels = True
+    fused_columns = 16
+
+    def __init__(self, index: int) -> None:
+        self._cupy = cuda.cupy()
+        import array_api_compat.cupy as xp
+
+        super().__init__(xp, self._cupy.cuda.Device(index), f"cuda:{index}")
+        self.has_exact_float32 = os.environ.get("CUPY_TF32", "0") in ("", "0")
+        self._budget = 0
+
+    @functools.cached_property
+    def target(self) -> Any:
+        from gpuclassic._backend.kernels.cuda import CudaTarget
+
+        return CudaTarget(self._cupy.ndarray)
+
+    def _default_budget(self) -> int:
+        if not self._budget:  # asking the driver is slow, so it is done once for each call of ours
+            with self.handle:
+                pooled = self._cupy.get_default_memory_pool().free_bytes()
+                self._budget = (self.handle.mem_info[0] + pooled) // 4
+        return self._budget
+
+    @contextlib.contextmanager
+    def active(self, n_jobs: int | None = None) -> Iterator[None]:
+        import cupyx
+
+        self._budget = 0
+        card = self._cupy.cuda.Device(self.handle.id)  # its own, as a Device is not thread-safe
+        with card, cupyx.errstate(linalg="raise"), threads.limited_to(n_jobs):
+            yield
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        if device_of(array) is not self:
+            array = to_host(array)
+        with self._cupy.cuda.Device(self.handle.id):
+            return self._cupy.asarray(array, dtype=dtype, order="C")
+
+    def get(self, array: Array) -> np.ndarray:
+        return array.get()
+
+    def put_sparse(self, matrix: Any) -> Any:
+        import cupyx.scipy.sparse
+
+        with self._cupy.cuda.Device(self.handle.id):
+            return cupyx.scipy.sparse.csr_matrix(scipy.sparse.csr_matrix(matrix))
+
+
+CPU = Cpu(np, "cpu", "cpu")  # NumPy 2 is a conforming namespace, and wrappers cost microseconds
+_cuda_device = functools.cache(Cuda)
+
+
+@functools.cache
+def _other_device(xp: Any, handle: Any) -> Device:
+    return Device(xp, handle, str(handle))
+
+
+def is_cuda_sparse(value: Any) -> bool:
+    return type(value).__module__.startswith("cupyx.scipy.sparse")
+
+
+def device_of(value: Any) -> Device:
+    """Where a value lives. Anything that is not a device array counts as host data."""
+    if isinstance(value, np.ndarray):
+        return CPU
+    if isinstance(held_by := getattr(value, "held_by", None), Device):
+        return held_by
+    if array_api_compat.is_cupy_array(value):
+        return _cuda_device(value.device.id)
+    if is_cuda_sparse(value):
+        return device_of(value.data)
+    if not array_api_compat.is_array_api_obj(value) or isinstance(value, np.generic):
+        return CPU
+    xp = array_api_compat.array_namespace(value)
+    return _other_device(xp, array_api_compat.device(value))
+
+
+def namespace(value: Any) -> Any:
+    return device_of(value).xp
+
+
+def to_host(array: Array) -> np.ndarray:
+    """A NumPy array of the same values. On a GPU this makes the host wait."""
+    return device_of(array).get(array)
+
+
+def _require_cuda(index: int | None) -> Device:
+    if (problem := cuda.problem(index)) is not None:
+        raise cuda.CudaUnavailableError(f"CUDA was asked for, but {problem}.")
+    return _cuda_device(cuda.cupy().cuda.runtime.getDevice() if index is None else index)
+
+
+@functools.cache
+def _gpu_is_usable() -> bool:
+    if not cuda.is_installed():
+        return False
+    if (problem := cuda.problem(None)) is not None:
+        message = f"CuPy is installed but {problem}. Running on the CPU; device='cpu' hides this."
+        warnings.warn(message, UserWarning, stacklevel=2)
+    return problem is None
+
+
+def is_device_name(name: Any) -> bool:
+    return isinstance(name, str) and bool(re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name))
+
+
+def choose_device(asked: str, home: Device, work: float = 0, size: int = 0) -> Device:
+    """The device for ``work`` arithmetic operations on ``size`` bytes that now live at ``home``."""
+    origin = "device"
+    if asked == "auto":
+        origin, asked = "GPUCLASSIC_DEVICE", os.environ.get("GPUCLASSIC_DEVICE") or "auto"
+    if not is_device_name(asked):
+        raise ValueError(f"{origin} must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {asked!r}")
+    if asked == "cpu":
+        return CPU
+    if asked == "cuda":
+        return home if isinstance(home, Cuda) else _require_cuda(None)
+    if asked != "auto":
+        return _require_cuda(int(asked.removeprefix("cuda:")))
+    repays = work >= max(_LEAST_GPU_WORK, _LEAST_WORK_PER_BYTE * size)
+    if home is CPU and repays and _gpu_is_usable():
+        gpu = _require_cuda(None)
+        with gpu.active():
+            if size <= gpu._default_budget():  # the data, a copy of it and a block must all fit
+                return gpu
+    return home

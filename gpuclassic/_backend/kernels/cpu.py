@@ -1,0 +1,78 @@
+"""The CPU target: Numba compiles a body, and the thread pool shares out its work items."""
+
+import ast
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+
+from gpuclassic._backend import threads
+from gpuclassic._backend.kernels import cpu_intrinsics, language
+from gpuclassic._backend.kernels.launch import Launch, Variant
+from gpuclassic._backend.kernels.source import Source
+
+# Kernels allocate nothing, so Numba's reference counting (_nrt) would be pure overhead.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _UnsignedIndices(ast.NodeTransformer):
+    """Negative indices do not wrap on CUDA. Here too, then: the test for one stops SIMD loops."""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.slice, ast.Constant):
+            indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            unsigned = ", ".join(f"_unsigned({ast.unparse(index)})" for index in indices)
+            node.slice = ast.parse(unsigned, mode="eval").body
+        return node
+
+
+@functools.cache
+def _compiler_digest() -> bytes:
+    text = inspect.getsource(cpu_intrinsics) + inspect.getsource(inspect.getmodule(_function))  # type: ignore[arg-type]
+    return hashlib.sha256(text.encode()).digest()
+
+
+def _digest(source: Source) -> str:
+    return hashlib.sha256(_compiler_digest() + source.fingerprint().encode()).hexdigest()[:16]
+
+
+def _function(source: Source) -> Callable[..., Any]:
+    scope = source.globals_for(vars(cpu_intrinsics), _helper) | {"_unsigned": np.uint64}
+    tree = _UnsignedIndices().visit(ast.parse(source.text))
+    exec(compile(tree, inspect.getfile(source.function), "exec"), scope)
+    function = scope[source.function.__name__]
+    # Numba files its disk cache under this name, and would not notice a change to a formula.
+    function.__qualname__ += f"_{_digest(source)}"
+    return function
+
+
+_helpers: dict[str, Any] = {}
+
+
+def _helper(source: Source) -> Any:
+    key = _digest(source)
+    if key not in _helpers:
+        compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+        _helpers[key] = compiler(_function(source))
+    return _helpers[key]
+
+
+class CpuTarget:
+    def build(self, variant: Variant) -> Launch:
+        function = _function(variant.source)
+        try:
+            compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+        except RuntimeError:  # no folder is writable, so each process compiles for itself
+            compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+        divisible = not variant.source.uses(language.atomic_add)
+
+        def launch(items: int, cost: float, arguments: Sequence[Any]) -> None:
+            shares = threads.shares(items, cost) if divisible else [slice(0, items)]
+            threads.run(lambda share: compiled(share.start, share.stop, *arguments), shares)
+
+        return launch
