@@ -1,13 +1,17 @@
 """The CUDA target: check the arguments, compile for their types, size the grid and launch."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from gpuclassic._backend.kernels import cuda_intrinsics, transpiler
 from gpuclassic._backend.kernels.launch import KernelCompileError, Launch, Variant
-from gpuclassic._backend.kernels.transpiler import Parameter, Program
+
+if TYPE_CHECKING:
+    from gpuclassic._backend.kernels.transpiler import Program
+
+Signature: TypeAlias = tuple[tuple[np.dtype[Any], int], ...]
+Loaded: TypeAlias = Callable[[int, int, Sequence[Any]], None]
 
 # Bodies stride over their items, so a grid need only be large enough to fill any card.
 MOST_TEAMS = 1 << 16
@@ -16,37 +20,48 @@ _SCALARS: dict[type, Any] = {bool: np.bool_, int: np.int64, float: np.float64}
 
 
 class CudaTarget:
-    """The kernels of one card, whose arrays are of type ``array_type``."""
+    """The kernels of one card, whose arrays are of type ``array_type``.
 
-    def __init__(self, array_type: type) -> None:
+    The transpiler is imported only while compiling. It uses CuPy's private names, so a release
+    that moves one must cost speed, like any other failure to compile, and not the result.
+    """
+
+    def __init__(self, array_type: type[Any]) -> None:
         self.array_type = array_type
 
-    def load(self, program: Program) -> Callable[[int, int, Sequence[Any]], None]:
+    def program(self, variant: Variant, signature: Signature) -> "Program":
+        from gpuclassic._backend.kernels import cuda_intrinsics, transpiler
+
+        intrinsics = cuda_intrinsics.intrinsics(variant.lanes)
+        return transpiler.transpile(variant.source, intrinsics, signature, variant.lanes)
+
+    def load(self, program: "Program") -> Loaded:
         """Compile a program into a function of grid size, block size and arguments."""
+        from gpuclassic._backend.kernels import transpiler
+
         return transpiler.load(program)
 
     def _checked(self, argument: Any) -> Any:
         if isinstance(argument, self.array_type):
-            if argument.ndim == 0 or not argument.flags.c_contiguous:  # type: ignore[attr-defined]
+            if argument.ndim == 0 or not argument.flags.c_contiguous:
                 raise ValueError("a kernel's arrays must be C-contiguous, with a dimension or more")
             return argument
         if isinstance(argument, np.generic):
             return argument
         if type(argument) in _SCALARS:
             return _SCALARS[type(argument)](argument)
-        raise TypeError(f"a CUDA kernel cannot take a {type(argument).__name__}")
+        kind = type(argument)
+        raise TypeError(f"a CUDA kernel cannot take a {kind.__module__}.{kind.__name__}")
 
     def build(self, variant: Variant) -> Launch:
-        loaded: dict[tuple[Parameter, ...], Callable[[int, int, Sequence[Any]], None]] = {}
+        loaded: dict[Signature, Loaded] = {}
 
         def launch(items: int, cost: float, arguments: Sequence[Any]) -> None:
             arguments = [self._checked(argument) for argument in (0, items, *arguments)]
-            signature = tuple(Parameter(argument.dtype, argument.ndim) for argument in arguments)
+            signature = tuple((argument.dtype, argument.ndim) for argument in arguments)
             if signature not in loaded:
                 try:
-                    table = cuda_intrinsics.intrinsics()
-                    program = transpiler.transpile(variant.source, table, signature)
-                    loaded[signature] = self.load(program)
+                    loaded[signature] = self.load(self.program(variant, signature))
                 except Exception as error:
                     raise KernelCompileError(f"{variant.name} did not compile: {error}") from error
             grid = min(-(-items // variant.items_per_team), MOST_TEAMS)

@@ -29,6 +29,11 @@ def _swap(value: Value, distance: int) -> Value:
     """The value held by the lane whose number differs in the bit ``distance``."""
 
 
+@intrinsic
+def _add(a: Value, b: Value) -> Value:
+    """A sum that is never fused with a product that comes before it."""
+
+
 def _load(matrix: Array, row: int, column: int) -> Value:
     return matrix[row, column + lane()]
 
@@ -38,8 +43,9 @@ def _store(matrix: Array, row: int, column: int, pack: Value) -> None:
 
 
 def _pack_sum(pack: Value) -> Value:
+    # A lane that fused its own product into the first sum would disagree with its partner.
     for step in range(5):
-        pack = pack + _swap(pack, 16 >> step)
+        pack = _add(pack, _swap(pack, 16 >> step))
     return pack
 
 
@@ -104,12 +110,12 @@ def _by_width(single: str, double: str, operands: str) -> Expression:
 
 
 @functools.cache
-def intrinsics() -> dict[str, Any]:
+def intrinsics(team_size: int) -> dict[str, Any]:
     table = {
         "team": Expression("(long long)blockIdx.x", np.int64),
         "teams": Expression("(long long)gridDim.x", np.int64),
         "lane": Expression("(long long)threadIdx.x", np.int64),
-        "lanes": Expression("(long long)blockDim.x", np.int64),
+        "lanes": Expression(f"{team_size}ll", np.int64),
         "barrier": jit.syncthreads,
         "shared": jit.shared_memory,
         "atomic_add": Expression(
@@ -123,6 +129,7 @@ def intrinsics() -> dict[str, Any]:
         "count_bits": Expression("(long long)__popcll({})", np.int64),
         "like": Like(),
         "widen": Expression("(double)({})", np.float64),
+        "_add": _by_width("__fadd_rn", "__dadd_rn", "({}, {})"),
         "multiply": _by_width("__fmul_rn", "__dmul_rn", "({}, {})"),
         "multiply_add": _by_width("fmaf", "fma", "({}, {}, {})"),
         "twin_multiply_add": Expression(

@@ -1,5 +1,6 @@
 """Python to CUDA C++ to a loaded kernel. Every use of CuPy's private names is in this file."""
 
+import ast
 import hashlib
 import linecache
 from collections.abc import Callable, Mapping, Sequence
@@ -10,13 +11,6 @@ from cupy._core import core
 from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
 
 from gpuclassic._backend.kernels.source import Source
-
-
-class Parameter(NamedTuple):
-    """The type of a kernel argument. A scalar has no dimensions."""
-
-    dtype: np.dtype[Any]
-    ndim: int
 
 
 class Program(NamedTuple):
@@ -58,12 +52,31 @@ class Like(_internal_types.BuiltinFunc):
         return _internal_types.Data.init(_compile._astype_scalar(value, ctype, "unsafe", env), env)
 
 
+def _safely_named(text: str) -> str:
+    """Respell a function's own variables, so that none is a keyword, macro or function of C++."""
+    tree = ast.parse(text)
+    parameters = [node for node in ast.walk(tree) if isinstance(node, ast.arg)]
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    own = {p.arg for p in parameters} | {n.id for n in names if isinstance(n.ctx, ast.Store)}
+
+    def respelt(name: str) -> str:
+        # cupyx.jit also finds an operator's second operand by searching its C++ for "in1".
+        return name.replace("in1", "in_1") + "_" if name in own else name
+
+    for parameter in parameters:
+        parameter.arg = respelt(parameter.arg)
+    for node in names:
+        node.id = respelt(node.id)
+    return ast.unparse(tree) + "\n"
+
+
 def _function(source: Source, intrinsics: Mapping[str, Any]) -> Callable[..., Any]:
     scope = source.globals_for(intrinsics, lambda helper: device_function(helper, intrinsics))
+    text = _safely_named(source.text)
     # cupyx.jit reads a function's text through inspect, which looks in linecache.
-    filename = f"<kernel {hashlib.sha256(source.text.encode()).hexdigest()[:16]}>"
-    linecache.cache[filename] = (len(source.text), None, source.text.splitlines(True), filename)
-    exec(compile(source.text, filename, "exec"), scope)
+    filename = f"<kernel {hashlib.sha256(text.encode()).hexdigest()[:16]}>"
+    linecache.cache[filename] = (len(text), None, text.splitlines(True), filename)
+    exec(compile(text, filename, "exec"), scope)
     return scope[source.function.__name__]
 
 
@@ -72,9 +85,15 @@ def device_function(source: Source, intrinsics: Mapping[str, Any]) -> Any:
 
 
 def transpile(
-    source: Source, intrinsics: Mapping[str, Any], signature: Sequence[Parameter]
+    source: Source,
+    intrinsics: Mapping[str, Any],
+    signature: Sequence[tuple[np.dtype[Any], int]],
+    lanes: int,
 ) -> Program:
-    """Generate code for C-contiguous arrays with 64-bit indices. This needs no driver."""
+    """Generate code for C-contiguous arrays with 64-bit indices. This needs no driver.
+
+    ``signature`` holds each argument's dtype and dimensions, of which a scalar has none.
+    """
     kinds = [
         _cuda_types.CArray(dtype, ndim, is_c_contiguous=True, index_32_bits=False)
         if ndim
@@ -82,7 +101,8 @@ def transpile(
         for dtype, ndim in signature
     ]
     function = _function(source, intrinsics)
-    attributes = ['extern "C"', "__global__"]
+    # Without the bound, a large team can compile and then have too few registers to launch.
+    attributes = ['extern "C"', "__global__", f"__launch_bounds__({lanes})"]
     result = _compile.transpile(function, attributes, "numpy", kinds, _cuda_types.void)
     return Program(result.func_name, result.code, result.options)
 
