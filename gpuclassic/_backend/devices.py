@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import array_api_compat
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 
 from gpuclassic._backend import cuda, threads
@@ -47,17 +48,23 @@ class Device:
 
     has_kernels = False
     is_threaded = False
-    #: Whether float32 matrix products carry all 24 bits, which the rounding bounds assume.
-    has_exact_float32 = True
-    #: Up to this many columns, a kernel that fuses a product with its use beats BLAS.
-    fused_columns = 0
-    #: What a term of a canonical distance costs, in terms of a matrix product's multiply-adds.
+    #: Whether a kernel's int16 products beat the library's float32 matrix product.
+    has_quick_int16 = False
+    #: Up to this many columns, a kernel's direct differences beat a matrix product.
+    direct_columns = 0
+    #: The cost of one term of a canonical distance, counted in a matrix product's multiply-adds.
     recheck_cost = 50
+    #: The cost of a round of array calls and launches, in the same unit.
+    call_cost = 1 << 32
+    #: The bytes of a block whose floating-point sums must not depend on free memory.
+    fixed_block_bytes = 1 << 28
 
     def __init__(self, xp: Any, handle: Any, name: str) -> None:
         self.xp = xp
         self.handle = handle
         self.name = name
+        #: The narrowest dtype whose matrix products keep all its bits, as rounding bounds assume.
+        self.product_dtype = xp.float32
 
     @property
     def runs_kernels(self) -> bool:
@@ -84,6 +91,10 @@ class Device:
         """The size of a block that is written and then read again at once."""
         return self.budget()
 
+    def panel_bytes(self) -> int:
+        """The size of a block that is read many times."""
+        return self.budget() // 2
+
     def active(self, n_jobs: int | None = None) -> contextlib.AbstractContextManager[None]:
         """The context in which all work on this device is done."""
         return threads.limited_to(n_jobs)
@@ -101,6 +112,11 @@ class Device:
         """A SciPy CSR matrix as this namespace's own sparse type, if it has one."""
         return matrix
 
+    def largest_eigenpairs(self, matrix: Array, count: int) -> tuple[Array, Array]:
+        """Eigenvalues of a symmetric matrix in ascending order, and eigenvectors as columns."""
+        values, vectors = self.xp.linalg.eigh(matrix)
+        return values[-count:], vectors[:, -count:]
+
     def empty(self, shape: Any, dtype: Any) -> Array:
         return self.xp.empty(shape, dtype=dtype, device=self.handle)
 
@@ -117,8 +133,10 @@ class Device:
 class Cpu(Device):
     has_kernels = True
     is_threaded = True
-    fused_columns = 160
+    has_quick_int16 = True
     recheck_cost = 8
+    call_cost = 1 << 22
+    fixed_block_bytes = 1 << 21
 
     @functools.cached_property
     def target(self) -> Any:
@@ -130,7 +148,10 @@ class Cpu(Device):
         return 1 << 27
 
     def tile_bytes(self) -> int:
-        return min(self.budget(), 1 << 21)
+        return min(self.budget(), 1 << 21)  # within a core's own cache
+
+    def panel_bytes(self) -> int:
+        return min(self.budget() // 2, 1 << 23)  # within the shared cache
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         return np.asarray(to_host(array), dtype=dtype, order="C")
@@ -138,17 +159,26 @@ class Cpu(Device):
     def get(self, array: Array) -> np.ndarray:
         return np.asarray(array)
 
+    def largest_eigenpairs(self, matrix: Array, count: int) -> tuple[Array, Array]:
+        size = matrix.shape[0]
+        if 6 * count < size:
+            few = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
+            if few[0].shape[0] == count:  # LAPACK can return too few from a cluster of equals
+                return few
+        return super().largest_eigenpairs(matrix, count)
+
 
 class Cuda(Device):
     has_kernels = True
-    fused_columns = 16
+    direct_columns = 16
 
     def __init__(self, index: int) -> None:
         self._cupy = cuda.cupy()
         import array_api_compat.cupy as xp
 
         super().__init__(xp, self._cupy.cuda.Device(index), f"cuda:{index}")
-        self.has_exact_float32 = os.environ.get("CUPY_TF32", "0") in ("", "0")
+        if os.environ.get("CUPY_TF32", "0") not in ("", "0"):
+            self.product_dtype = xp.float64
         self._budget = 0
 
     @functools.cached_property

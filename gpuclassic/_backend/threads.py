@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 import threadpoolctl
 
 _Piece = TypeVar("_Piece")
@@ -98,7 +99,7 @@ def limited_to(n_jobs: int | None) -> Iterator[None]:
         allowed = min(n_jobs, cores()) if n_jobs > 0 else max(cores() + 1 + n_jobs, 1)
     token = _allowed.set(allowed)
     try:
-        with _serial_blas:
+        with _serial_blas, np.errstate(over="ignore", under="ignore"):  # bounds may saturate
             yield
     finally:
         _allowed.reset(token)
@@ -110,6 +111,11 @@ def checkpoint() -> None:
         raise CancelledError
 
 
+def _unless_abandoned(function: Callable[[_Piece], _Result], piece: _Piece) -> _Result:
+    checkpoint()
+    return function(piece)
+
+
 def evenly(items: int, parts: int) -> list[slice]:
     """Cut ``range(items)`` into at most ``parts`` slices of nearly equal length."""
     if parts <= 1 or items <= 1:
@@ -118,13 +124,17 @@ def evenly(items: int, parts: int) -> list[slice]:
     return [slice(items * part // parts, items * (part + 1) // parts) for part in range(parts)]
 
 
-def shares(items: int, cost: float) -> list[slice]:
-    """Cut up a job of ``cost`` operations, whose result does not depend on the cuts."""
+def shares(items: int, cost: float, interruptible: bool = False) -> list[slice]:
+    """Cut up a job of ``cost`` operations, whose result does not depend on the cuts.
+
+    A job that is not ``interruptible`` by itself is cut finely enough for Ctrl-C.
+    """
     if cost < 2 * _LEAST_SHARE:
         return [slice(0, items)]
     workers = count()
-    balanced = min(int(cost // _LEAST_SHARE), workers * (4 if cost > 64 * _LEAST_SHARE else 1))
-    return evenly(items, max(balanced if workers > 1 else 1, int(cost // _MOST_SHARE)))
+    rounds = 4 if workers > 1 and cost > 256 * workers * _LEAST_SHARE else 1
+    parts = min(int(cost // _LEAST_SHARE), workers * rounds)
+    return evenly(items, parts if interruptible else max(parts, int(cost // _MOST_SHARE)))
 
 
 def run(function: Callable[[_Piece], _Result], pieces: Sequence[_Piece]) -> list[_Result]:
@@ -133,7 +143,7 @@ def run(function: Callable[[_Piece], _Result], pieces: Sequence[_Piece]) -> list
         return [function(pieces[0])]
     workers = min(count(), len(pieces))
     if workers <= 1:
-        return [checkpoint() or function(piece) for piece in pieces]  # type: ignore[func-returns-value]
+        return [_unless_abandoned(function, piece) for piece in pieces]
     results: list[Any] = [None] * len(pieces)
     tickets, ticket_lock = itertools.count(), threading.Lock()
     abandoned: list[bool] = []

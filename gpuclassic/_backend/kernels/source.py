@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import numbers
 from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType
 from typing import Any
@@ -70,9 +69,9 @@ class Source:
 
     def fingerprint(self) -> str:
         """Everything that the compiled code depends on, as text."""
-        numbers_used = {k: v for k, v in self.scope.items() if isinstance(v, numbers.Number)}
-        helpers = {name: helper.fingerprint() for name, helper in self.helpers.items()}
-        return "\n".join([self.text, repr(numbers_used), *helpers, *helpers.values()])
+        bound = {name: getattr(value, "__name__", value) for name, value in self.scope.items()}
+        helpers = [helper.fingerprint() for helper in self.helpers.values()]
+        return "\n".join([self.text, repr(bound), *helpers])
 
     def globals_for(
         self, intrinsics: Mapping[str, Any], compile_helper: Callable[["Source"], Any]

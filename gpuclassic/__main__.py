@@ -1,0 +1,6 @@
+"""``python -m gpuclassic``"""
+
+from gpuclassic.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="gpuclassic")

@@ -1,0 +1,1 @@
+"""The mathematics, written once in the array API standard."""

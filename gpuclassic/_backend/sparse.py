@@ -1,0 +1,93 @@
+"""Sparse rows on any device. The array API has none, so SciPy rearranges them on the host."""
+
+import functools
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse
+
+from gpuclassic._backend.devices import CPU, Array, Device, device_of, namespace, to_host
+
+
+class Csr:
+    """A CSR matrix with sorted, distinct columns in each row. Its arrays go over on first use."""
+
+    def __init__(self, host: Any, device: Device) -> None:
+        self.host = host
+        self.held_by = device
+        self.shape: tuple[int, int] = host.shape
+        self.dtype = getattr(device.xp, host.dtype.name)
+        self.size: int = host.nnz
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_host, (self.host,)
+
+    @classmethod
+    def from_dense(cls, matrix: Array) -> "Csr":
+        return cls(scipy.sparse.csr_array(to_host(matrix)), device_of(matrix))
+
+    @functools.cached_property
+    def data(self) -> Array:
+        return self.held_by.put(self.host.data)
+
+    @functools.cached_property
+    def columns(self) -> Array:
+        return self.held_by.put(self.host.indices.astype(np.int64, copy=False))
+
+    @functools.cached_property
+    def starts(self) -> Array:
+        return self.held_by.put(self.host.indptr.astype(np.int64, copy=False))
+
+    @functools.cached_property
+    def rows(self) -> Array:
+        """The row of each stored value."""
+        return self.held_by.put(np.repeat(np.arange(self.shape[0]), np.diff(self.host.indptr)))
+
+    @functools.cached_property
+    def longest_row(self) -> int:
+        return int(np.diff(self.host.indptr).max(initial=0))
+
+    @functools.cached_property
+    def T(self) -> "Csr":
+        return Csr(self.host.T.tocsr(), self.held_by)
+
+    def __getitem__(self, index: tuple[slice, Any]) -> "Csr":
+        """A block of whole rows, as in ``X[block, :]``."""
+        rows = index[0]
+        if (rows.start, rows.stop) == (0, self.shape[0]):
+            return self
+        return Csr(self.host[rows], self.held_by)
+
+    def with_values(self, values: np.ndarray) -> "Csr":
+        """The same pattern with other values."""
+        parts = (values, self.host.indices, self.host.indptr)
+        return Csr(scipy.sparse.csr_array(parts, shape=self.shape), self.held_by)
+
+
+def _on_host(host: Any) -> Csr:
+    return Csr(host, CPU)
+
+
+Matrix: TypeAlias = Any  # a dense 2-D array or a Csr
+
+
+def take_rows(matrix: Matrix, rows: Array) -> Matrix:
+    if isinstance(matrix, Csr):
+        return Csr(matrix.host[to_host(rows)], matrix.held_by)
+    return namespace(matrix).take(matrix, rows, axis=0)
+
+
+def dense(matrix: Matrix) -> Array:
+    """A dense array. Call this on a block, never on a whole input."""
+    return matrix.held_by.put(matrix.host.toarray()) if isinstance(matrix, Csr) else matrix
+
+
+def stored(matrix: Matrix) -> Array:
+    """The stored values, as one dimension."""
+    return matrix.data if isinstance(matrix, Csr) else namespace(matrix).reshape(matrix, (-1,))
+
+
+def moved(matrix: Matrix, device: Device) -> Matrix:
+    if not isinstance(matrix, Csr):
+        return device.put(matrix)
+    return matrix if matrix.held_by is device else Csr(matrix.host, device)

@@ -1,0 +1,1 @@
+"""What all estimators share: input, labels, weights, parameters and devices."""

@@ -1,0 +1,84 @@
+"""Rules for parameters. A rule is a tuple of alternatives, of which one must hold."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuclassic._backend.devices import is_device_name
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """Both, as in scikit-learn, so that code which catches either keeps working."""
+
+
+class Alternative(NamedTuple):
+    description: str
+    holds: Callable[[Any], bool]
+
+
+Rule: TypeAlias = tuple[Alternative, ...]
+
+
+def _is_number(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def integer(least: int) -> Rule:
+    return (
+        Alternative(
+            f"an int of {least} or more", lambda v: _is_number(v, numbers.Integral) and v >= least
+        ),
+    )
+
+
+def _real(description: str, holds: Callable[[float], bool]) -> Rule:
+    return (Alternative(description, lambda v: _is_number(v, numbers.Real) and holds(v)),)
+
+
+def one_of(*options: str) -> Rule:
+    return (
+        Alternative(
+            f"one of {', '.join(map(repr, options))}", lambda v: isinstance(v, str) and v in options
+        ),
+    )
+
+
+def instance(description: str, *kinds: type) -> Rule:
+    return (Alternative(description, lambda value: isinstance(value, kinds)),)
+
+
+NONE = instance("None", type(None))
+BOOLEAN = instance("a bool", bool, np.bool_)
+CALLABLE = (Alternative("a callable", callable),)
+ARRAY = (
+    Alternative(
+        "an array", lambda v: isinstance(v, list | tuple) or len(getattr(v, "shape", ())) > 0
+    ),
+)
+POSITIVE = _real("a number above 0", lambda value: value > 0)
+NOT_NEGATIVE = _real("a number of 0 or more", lambda value: value >= 0)
+TOLERANCE = _real("a finite number of 0 or more", lambda value: 0 <= value < math.inf)
+FRACTION = _real("a fraction between 0 and 1", lambda value: 0 < value < 1)
+VERBOSE = integer(0) + BOOLEAN
+RANDOM_STATE = integer(0) + instance("a RandomState", np.random.RandomState) + NONE
+DEVICE = (Alternative("'auto', 'cpu', 'cuda' or 'cuda:N'", is_device_name),)
+N_JOBS = (
+    Alternative("an int other than 0", lambda v: _is_number(v, numbers.Integral) and v != 0),
+    *NONE,
+)
+
+
+def check(owner: str, name: str, value: Any, rule: Rule) -> None:
+    if not any(alternative.holds(value) for alternative in rule):
+        allowed = " or ".join(alternative.description for alternative in rule)
+        raise InvalidParameterError(
+            f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead."
+        )
+
+
+def check_all(estimator: Any, rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        check(type(estimator).__name__, name, getattr(estimator, name), rule)

@@ -1,0 +1,80 @@
+"""Targets: labels of any type become integer codes, and back."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.multiclass import type_of_target
+
+from gpuclassic._backend.devices import CPU, Array, Device, device_of, to_host
+from gpuclassic._estimator.inputs import extremes
+
+
+def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False) -> Array:
+    """``y`` as an array on its own device, with one entry, or row of outputs, for each row."""
+    if scipy.sparse.issparse(y):
+        raise ValueError("A sparse y is not supported; pass y.toarray().")
+    if device_of(y) is CPU:
+        y = np.asarray(y)
+    if y.ndim == 2 and y.shape[1] == 1 and not keeps_column:
+        message = "A column-vector y was passed when a 1d array was expected. Please change the shape of y to (n_samples,)."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        y = y[:, 0]
+    if y.ndim != 1 and not (multi_output and y.ndim == 2 and y.shape[1] > 0):
+        allowed = "a 1d or 2d" if multi_output else "a 1d"
+        raise ValueError(f"y should be {allowed} array, got an array of shape {y.shape} instead.")
+    if y.shape[0] != rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {[rows, y.shape[0]]}"
+        )
+    return y
+
+
+def as_numbers(y: Array) -> Array:
+    """A regression target as finite float32 or float64."""
+    xp = device_of(y).xp
+    if y.dtype != xp.float32:
+        if xp.isdtype(y.dtype, "complex floating"):
+            raise ValueError("Complex data not supported")
+        y = xp.astype(y, xp.float64, copy=False)
+    if not all(map(math.isfinite, extremes(xp.reshape(y, (-1,))))):
+        raise ValueError("Input y contains NaN or infinity.")
+    return y
+
+
+def encode(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each label's position among them, both where the labels live."""
+    device = device_of(labels)
+    xp = device.xp
+    if device is not CPU and labels.dtype == xp.bool:  # the standard cannot sort these
+        classes, codes = encode(xp.astype(labels, xp.int8))
+        return xp.astype(classes, xp.bool), codes
+    try:
+        if device is CPU and labels.dtype == object:  # hashing beats comparing Python objects
+            classes = np.array(sorted(set(labels.tolist())), dtype=object)
+        else:
+            classes = xp.sort(xp.unique_values(labels))
+    except TypeError as error:
+        raise ValueError("y has missing labels, or mixes text with numbers.") from error
+    host = to_host(classes)
+    if host.dtype.kind in "fO" and any(
+        c is None or c != c or c in (np.inf, -np.inf) for c in host.tolist()
+    ):
+        raise ValueError("Input y contains NaN or infinity: every row needs a label.")
+    # Repeated, or scikit-learn would remark on how many labels are unique.
+    if (kind := type_of_target(np.repeat(host, 3), input_name="y")) not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. A classifier needs discrete classes: text, integers or booleans."
+        )
+    return classes, xp.astype(xp.searchsorted(classes, labels), xp.int64, copy=False)
+
+
+def decode(classes: Array, codes: Array, home: Device) -> Array:
+    """The labels of ``codes``: on ``home`` if they are numbers, and in NumPy if they are text."""
+    if isinstance(classes, np.ndarray) and classes.dtype.kind not in "biuf":
+        home = CPU
+    with home.active():
+        return home.xp.take(home.put(classes), home.put(codes))

@@ -1,0 +1,126 @@
+"""Rows moved to a frame in which a matrix product bounds their distances.
+
+``|x|² - 2x·y + |y|²`` has a rounding error proportional to ``|x|² + |y|²``, so rows are centred
+first, and scaled by a power of two so that float32 holds them whatever their units.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from gpuclassic._backend.devices import device_of, namespace
+from gpuclassic._backend.kernels.language import (
+    PACK,
+    Array,
+    Value,
+    formula,
+    lane,
+    like,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    pack_sum,
+    spread,
+    store,
+    team_items,
+)
+from gpuclassic._backend.kernels.launch import kernel, op
+
+#: Coordinates are clipped here, so that no square overflows. Clipping only shortens distances.
+FAR = 2.0**40
+
+
+class Frame(NamedTuple):
+    """Lifted rows are ``(x - centre) * scale``, of type ``dtype``."""
+
+    centre: Array
+    scale: float
+    dtype: Any
+
+    @classmethod
+    def around(cls, sample: Array, dtype: Any, rows_dtype: Any = None) -> "Frame":
+        """A frame in which nearly all of ``sample`` lies within 1/2 of the origin.
+
+        Medians and a quantile keep a few outliers from squeezing all other rows together.
+        """
+        xp, count = namespace(sample), sample.shape[0]
+        working = xp.result_type(rows_dtype or sample.dtype, dtype)
+        few = sample[:: -(-count // 63), :]
+        centre = xp.sort(few, axis=0, stable=False)[few.shape[0] // 2, :]
+        centre = xp.astype(centre, working)
+        centre = xp.where(xp.isfinite(centre), centre, 0.0)  # float64 centres for float32 rows
+        gaps = xp.astype(sample, xp.float64) - xp.astype(centre, xp.float64)
+        lengths = xp.sort(xp.sum(gaps * gaps, axis=1), stable=False)
+        radius = math.sqrt(float(lengths[count - 1 - count // 256])) or 1.0
+        reach = 100 if working == xp.float32 else 500
+        return cls(centre, 2.0 ** -min(max(math.frexp(radius)[1] + 1, -reach), reach), dtype)
+
+    def error(self, columns: int) -> tuple[float, float]:
+        """``(relative, floor)``: a squared distance made from lifted rows and their product is
+        within ``relative * (|x|² + |y|²) + floor`` of the scaled canonical score.
+
+        The sums of the product and of the lengths each lose at most half an epsilon a column; the
+        floor covers underflow, and subnormal inputs that a GPU reads as zero.
+        """
+        xp = namespace(self.centre)
+        lifted, working = xp.finfo(self.dtype), xp.finfo(self.centre.dtype)
+        flushed = float(working.smallest_normal) * self.scale
+        floor = (
+            16 * columns * (float(lifted.smallest_normal) + flushed * flushed / float(lifted.eps))
+        )
+        return 1.5 * (columns + 16) * float(lifted.eps), floor
+
+
+class Lifted(NamedTuple):
+    rows: Array
+    lengths: Array  # squared
+
+
+@formula
+def _lifted(x: Value, centre: Value, scale: Value) -> Value:
+    moved = (x - centre) * scale
+    return minimum(maximum(moved, like(-FAR, moved)), like(FAR, moved))
+
+
+@op
+def lift(X: Array, rows: Array, frame: Frame) -> Lifted:
+    """The lifted ``X[rows]`` and their squared lengths, to within ``frame.error``."""
+    xp = namespace(X)
+    working = xp.result_type(X.dtype, frame.centre.dtype)
+    taken = xp.astype(xp.take(X, rows, axis=0), working, copy=False)
+    lifted = xp.astype(_lifted(taken, frame.centre, frame.scale), frame.dtype, copy=False)
+    return Lifted(lifted, xp.sum(lifted * lifted, axis=1))
+
+
+@kernel()
+def _lift(X: Array, rows: Array, centre: Array, scale: Value, out: Array, lengths: Array) -> None:
+    columns = X.shape[1]
+    packed = columns & -PACK
+    for i in team_items():
+        row = rows[i]
+        zero = like(0, lengths[i])
+        totals = spread(zero)
+        for c in range(0, packed, PACK):
+            pack = like(_lifted(like(load(X, row, c), scale), load(centre, 0, c), scale), zero)
+            store(out, i, c, pack)
+            totals = multiply_add(pack, pack, totals)
+        total = pack_sum(totals)
+        for c in range(packed, columns):
+            value = like(_lifted(like(X[row, c], scale), centre[0, c], scale), zero)
+            total = multiply_add(value, value, total)
+            if lane() == 0:
+                out[i, c] = value
+        if lane() == 0:
+            lengths[i] = total
+
+
+@lift.fast
+def _lift_fast(X: Array, rows: Array, frame: Frame) -> Lifted:
+    device, count = device_of(X), rows.shape[0]
+    working = device.xp.result_type(X.dtype, frame.centre.dtype)
+    centre = frame.centre.astype(working, copy=False)[None, :]
+    lifted = Lifted(
+        device.empty((count, X.shape[1]), frame.dtype), device.empty(count, frame.dtype)
+    )
+    _lift.launch(count, X, rows, centre, working.type(frame.scale), *lifted, cost=lifted.rows.size)
+    return lifted

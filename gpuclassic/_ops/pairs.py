@@ -1,0 +1,224 @@
+"""Canonical scores of listed pairs of rows: float64, in one order, on every device.
+
+For dense rows, the columns that fill whole packs are folded into ``PACK`` interleaved totals,
+which are then halved down to one. The remaining columns follow in order. Sparse rows are folded
+in the order of their columns.
+"""
+
+from typing import NamedTuple
+
+from gpuclassic._backend.blocks import fill_rows, tiles
+from gpuclassic._backend.devices import device_of, namespace
+from gpuclassic._backend.kernels.language import (
+    PACK,
+    Array,
+    Formula,
+    formula,
+    lane,
+    lane_items,
+    load,
+    pack_max,
+    pack_sum,
+    spread,
+    team_items,
+    widen,
+)
+from gpuclassic._backend.kernels.launch import kernel, op
+from gpuclassic._backend.sparse import Csr
+from gpuclassic._ops import folds
+
+
+class Pairs(NamedTuple):
+    """Pairs of a query and a reference row. Those of query ``i`` begin at ``starts[i]``."""
+
+    starts: Array
+    queries: Array
+    references: Array
+
+
+class Factors(NamedTuple):
+    """A fold's ``a`` for each pair, and its ``b`` for each pair or as one number."""
+
+    a: Array
+    b: Array | float
+
+
+def _factors_of(factors: Factors | None, block: slice) -> tuple[Array, Array]:
+    if factors is None:
+        return None, None
+    a, b = factors
+    return a[block][:, None], b if isinstance(b, float) else b[block][:, None]
+
+
+def _factor_arrays(factors: Factors | None, scores: Array) -> tuple[Array, Array]:
+    if factors is None:
+        return scores, scores  # never read
+    a, b = factors
+    return a, device_of(a).full(a.shape, b, a.dtype) if isinstance(b, float) else b
+
+
+@op
+def fold_pairs(
+    left: Array, right: Array, i: Array, j: Array, fold: Formula, factors: Factors | None = None
+) -> Array:
+    """The fold of ``left[i[p]]`` with ``right[j[p]]``, for each pair ``p``."""
+    device = device_of(left)
+    xp, columns = device.xp, left.shape[1]
+    merge = xp.maximum if fold is folds.largest else xp.add
+    packed = columns - columns % PACK
+
+    def scores(block: slice) -> Array:
+        x, y = widen(xp.take(left, i[block], axis=0)), widen(xp.take(right, j[block], axis=0))
+        a, b = _factors_of(factors, block)
+        total = device.zeros((x.shape[0], PACK if packed else 1), xp.float64)
+        for c in range(0, packed, PACK):
+            total = fold(total, x[:, c : c + PACK], y[:, c : c + PACK], a, b)
+        while half := total.shape[1] // 2:
+            total = merge(total[:, :half], total[:, half:])
+        for c in range(packed, columns):
+            total = fold(total, x[:, c : c + 1], y[:, c : c + 1], a, b)
+        return total[:, 0]
+
+    return fill_rows(device, scores, tiles(device, i.shape[0], 24 * columns), (), xp.float64)
+
+
+@formula
+def folded(
+    left: Array, i: int, right: Array, j: int, a: float, b: float, *, fold: Formula, merge: Formula
+) -> float:
+    """One canonical score, which a whole team works out and receives."""
+    columns = left.shape[1]
+    packed = columns & -PACK
+    total = 0.0
+    if packed > 0:
+        totals = spread(total)
+        for c in range(0, packed, PACK):
+            totals = fold(totals, widen(load(left, i, c)), widen(load(right, j, c)), a, b)
+        total = merge(totals)
+    for c in range(packed, columns):
+        total = fold(total, widen(left[i, c]), widen(right[j, c]), a, b)
+    return total
+
+
+@kernel()
+def _fold_pairs(
+    left: Array,
+    right: Array,
+    i: Array,
+    j: Array,
+    a: Array,
+    b: Array,
+    scores: Array,
+    *,
+    fold: Formula,
+    merge: Formula,
+    has_factors: bool,
+) -> None:
+    for p in team_items():
+        first = 0.0
+        second = 0.0
+        if has_factors:
+            first = a[p]
+            second = b[p]
+        score = folded(left, i[p], right, j[p], first, second, fold=fold, merge=merge)
+        if lane() == 0:
+            scores[p] = score
+
+
+@fold_pairs.fast
+def _fold_pairs_fast(
+    left: Array, right: Array, i: Array, j: Array, fold: Formula, factors: Factors | None = None
+) -> Array:
+    device, count = device_of(left), i.shape[0]
+    scores = device.empty(count, device.xp.float64)
+    _fold_pairs.launch(
+        count,
+        *(left, right, i, j, *_factor_arrays(factors, scores), scores),
+        cost=count * (left.shape[1] + 32) * (30 if fold is folds.powers else 1),
+        fold=fold,
+        merge=pack_max if fold is folds.largest else pack_sum,
+        has_factors=factors is not None,
+    )
+    return scores
+
+
+@op
+def fold_sparse_pairs(
+    left: Csr, right: Csr, i: Array, j: Array, fold: Formula, factors: Factors | None = None
+) -> Array:
+    """As ``fold_pairs``, stepping through the columns that either sparse row stores."""
+    device, xp = left.held_by, namespace(left)
+    a, b = factors or (None, None)
+
+    def head(matrix: Csr, at: Array, end: Array) -> tuple[Array, Array]:
+        if matrix.size == 0:
+            return xp.full_like(at, matrix.shape[1]), widen(xp.zeros_like(at))
+        safe = xp.where(at < end, at, 0)
+        column = xp.where(at < end, xp.take(matrix.columns, safe), matrix.shape[1])
+        return column, xp.where(at < end, widen(xp.take(matrix.data, safe)), 0.0)
+
+    s, s_end = xp.take(left.starts, i), xp.take(left.starts, i + 1)
+    t, t_end = xp.take(right.starts, j), xp.take(right.starts, j + 1)
+    total = device.zeros(i.shape, xp.float64)
+    for _ in range(min(left.longest_row + right.longest_row, left.shape[1])):
+        (c, x), (d, y) = head(left, s, s_end), head(right, t, t_end)
+        total = fold(total, xp.where(c <= d, x, 0.0), xp.where(d <= c, y, 0.0), a, b)
+        s, t = xp.where(c <= d, s + 1, s), xp.where(d <= c, t + 1, t)
+    return total
+
+
+@kernel(lanes=128)
+def _fold_sparse_pairs(
+    left: Array,
+    left_columns: Array,
+    left_starts: Array,
+    right: Array,
+    right_columns: Array,
+    right_starts: Array,
+    i: Array,
+    j: Array,
+    a: Array,
+    b: Array,
+    scores: Array,
+    *,
+    fold: Formula,
+    has_factors: bool,
+) -> None:
+    for p in lane_items():
+        first = 0.0
+        second = 0.0
+        if has_factors:
+            first = a[p]
+            second = b[p]
+        s, s_end = left_starts[i[p]], left_starts[i[p] + 1]
+        t, t_end = right_starts[j[p]], right_starts[j[p] + 1]
+        total = 0.0
+        while s < s_end and t < t_end:
+            from_left = int(left_columns[s] <= right_columns[t])
+            from_right = int(right_columns[t] <= left_columns[s])
+            x, y = widen(left[s]) * from_left, widen(right[t]) * from_right
+            total = fold(total, x, y, first, second)
+            s += from_left
+            t += from_right
+        for rest in range(s, s_end):
+            total = fold(total, widen(left[rest]), 0.0, first, second)
+        for rest in range(t, t_end):
+            total = fold(total, 0.0, widen(right[rest]), first, second)
+        scores[p] = total
+
+
+@fold_sparse_pairs.fast
+def _fold_sparse_pairs_fast(
+    left: Csr, right: Csr, i: Array, j: Array, fold: Formula, factors: Factors | None = None
+) -> Array:
+    device, count = left.held_by, i.shape[0]
+    scores = device.empty(count, device.xp.float64)
+    _fold_sparse_pairs.launch(
+        count,
+        *(left.data, left.columns, left.starts, right.data, right.columns, right.starts),
+        *(i, j, *_factor_arrays(factors, scores), scores),
+        cost=count * 16 * (left.size / left.shape[0] + right.size / right.shape[0]),
+        fold=fold,
+        has_factors=factors is not None,
+    )
+    return scores

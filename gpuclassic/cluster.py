@@ -1,0 +1,205 @@
+"""Clustering."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+
+from gpuclassic._algorithms.centre_distances import all_distances, assign
+from gpuclassic._algorithms.kmeans import Clustering, Lloyd, inertia
+from gpuclassic._algorithms.seeding import kmeans_plusplus, random_rows
+from gpuclassic._backend.devices import Array
+from gpuclassic._backend.progress import Report, progress_bar
+from gpuclassic._backend.sparse import Csr, Matrix, dense, moved
+from gpuclassic._estimator import parameters as rules
+from gpuclassic._estimator.base import Estimator, Job
+from gpuclassic._estimator.inputs import as_matrix, as_weights
+
+__all__ = ["KMeans"]
+
+_TYPICAL_PASSES = 20
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """k-means clustering: Lloyd's algorithm, with the same labels on every device.
+
+    It looks for centres that minimise ``Σ weight · |x - nearest centre|²``.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random"}, array or callable, default="k-means++"
+        The starting centres: an array of shape (n_clusters, n_features), or a function of
+        ``(X, n_clusters, random_state)`` that returns one.
+    n_init : "auto" or int, default="auto"
+        The number of starts, of which the best is kept. "auto" is 10 for "random" and for a
+        callable, and otherwise 1.
+    max_iter : int, default=300
+    tol : float, default=1e-4
+        Stop when the centres' squared moves add up to at most this share of the mean variance of
+        the columns.
+    verbose : int, default=0
+        Whether to draw a progress bar on standard error.
+    random_state : int, RandomState or None, default=None
+    copy_x : bool, default=True
+        Has no effect: X is never modified.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Has no effect: both have the same result, and distance bounds are always used.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
+    n_jobs : int or None, default=None
+        The most CPU threads to use. None is all that the process may use.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_features)
+    labels_ : int32 array of shape (n_samples,)
+    inertia_ : float
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only if X had column names.
+    device_ : str
+        Where the fit ran.
+
+    Examples
+    --------
+    >>> from gpuclassic import KMeans
+    >>> model = KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 0], [9, 2]])
+    >>> model.cluster_centers_
+    array([[9., 1.],
+           [0., 1.]])
+    >>> model.predict([[1, 1]])
+    array([1], dtype=int32)
+    """
+
+    _rules: ClassVar = {
+        "n_clusters": rules.integer(1),
+        "init": rules.one_of("k-means++", "random") + rules.CALLABLE + rules.ARRAY,
+        "n_init": rules.one_of("auto") + rules.integer(1),
+        "max_iter": rules.integer(1),
+        "tol": rules.TOLERANCE,
+        "verbose": rules.VERBOSE,
+        "random_state": rules.RANDOM_STATE,
+        "copy_x": rules.BOOLEAN,
+        "algorithm": rules.one_of("lloyd", "elkan"),
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: str | Array | Callable[..., Array] = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: int | np.random.RandomState | None = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        device: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def _work(self, X: Matrix, fitting: bool) -> float:
+        return X.size * (self.n_clusters + 8) * (_TYPICAL_PASSES if fitting else 1)
+
+    def _runs(self) -> int:
+        is_named = isinstance(self.init, str)
+        if is_named or callable(self.init):
+            automatic = 1 if is_named and self.init == "k-means++" else 10
+            return automatic if isinstance(self.n_init, str) else self.n_init
+        if self.n_init not in ("auto", 1):
+            message = f"Explicit initial center position passed: performing only one init instead of n_init={self.n_init}."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return 1
+
+    def _start(
+        self, job: Job, weights: Array, generator: np.random.RandomState, report: Report
+    ) -> Array:
+        k, given = int(self.n_clusters), self.init
+        if isinstance(given, str):
+            if given == "random":
+                return random_rows(job.X, weights, k, generator)
+            return kmeans_plusplus(job.X, weights, k, generator, report)
+        if callable(given):
+            X = job.X.host if isinstance(job.X, Csr) else job.back(job.X)
+            given = given(X, k, random_state=generator)
+        centres = as_matrix(given, "KMeans", fitting=False, name="init")
+        if centres.shape != (k, job.X.shape[1]):
+            raise ValueError(
+                f"The shape of the initial centers {centres.shape} does not match the number of clusters and of features, {(k, job.X.shape[1])}."
+            )
+        return job.device.xp.astype(dense(moved(centres, job.device)), job.X.dtype)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres. ``y`` is ignored, and weights must not be negative."""
+        with self._fitting(X) as job, progress_bar("KMeans", bool(self.verbose)) as report:
+            xp, rows = job.device.xp, job.X.shape[0]
+            if rows < self.n_clusters:
+                raise ValueError(f"n_samples={rows} should be >= n_clusters={self.n_clusters}.")
+            lloyd = Lloyd(job.X, as_weights(sample_weight, rows, job.device), float(self.tol))
+            generator, runs = check_random_state(self.random_state), self._runs()
+            best: Clustering | None = None
+            for run in range(runs):
+                start = self._start(job, lloyd.weights, generator, report)
+                found = lloyd.run(start, self.max_iter, report, f"run {run + 1} of {runs}")
+                if best is None or found.inertia < best.inertia:
+                    best = found
+            assert best is not None
+            if best.filled < self.n_clusters:
+                message = f"Number of distinct clusters ({best.filled}) found smaller than n_clusters ({self.n_clusters}). Possibly due to duplicate points in X."
+                warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            self.cluster_centers_ = job.back(best.centres)
+            self.labels_ = job.back(best.labels, xp.int32)
+            self.inertia_ = best.inertia
+            self.n_iter_ = best.iterations
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return ``labels_``."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return each row's distance to every centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """The index of each row's nearest centre; the lowest, if several are equally near."""
+        with self._applying(X) as job:
+            labels = assign(job.X, job.device.put(self.cluster_centers_))
+            return job.back(labels, job.device.xp.int32)
+
+    def transform(self, X: Any) -> Array:
+        """Each row's Euclidean distance to every centre."""
+        with self._applying(X) as job:
+            return job.back(all_distances(job.X, job.device.put(self.cluster_centers_)))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of squared distances from the rows to their nearest centres."""
+        with self._applying(X) as job:
+            weights = as_weights(sample_weight, job.X.shape[0], job.device)
+            return -inertia(job.X, job.device.put(self.cluster_centers_), weights)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.cluster_centers_.shape[0]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

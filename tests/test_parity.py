@@ -1,0 +1,60 @@
+"""The parity contract: every estimator, on every device, with kernels and without."""
+
+import functools
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gpuclassic._backend.devices import CPU, device_of, is_cuda_sparse, to_host, using_kernels
+from tests.scenarios import CASES, SCENARIOS, public_estimators
+
+TOLERANCE = {np.float32: 1e-4, np.float64: 1e-9}
+# These are made of canonical scores and exact sums alone.
+SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_")
+
+
+@functools.cache
+def expected(name, dtype):
+    with using_kernels(False):
+        return SCENARIOS[name](CPU, dtype)
+
+
+def arrays(value):
+    if isinstance(value, tuple):
+        return [array for part in value for array in arrays(part)]
+    if is_cuda_sparse(value):
+        value = value.get()
+    if scipy.sparse.issparse(value):
+        return [value.indptr.astype(int), value.indices.astype(int), value.data]
+    return [to_host(value)]
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_results_keep_to_the_contract(name, dtype, device, monkeypatch):
+    wanted = expected(name, dtype)
+    if not device.runs_kernels or "sparse" not in name:
+        monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "0.5")  # the size of a block must not matter
+    if "sparse" in name:  # sparse input has no device of its own unless it is CuPy's
+        monkeypatch.setattr("gpuclassic._estimator.base.choose_device", lambda *_: device)
+    results = SCENARIOS[name](device, dtype)
+
+    assert results.keys() == wanted.keys()
+    for key, result in results.items():
+        if hasattr(result, "__dlpack__") and "sparse" not in name:
+            assert device_of(result) is device, key
+        for got, want in zip(arrays(result), arrays(wanted[key]), strict=True):
+            assert (got.dtype, got.shape) == (want.dtype, want.shape), key
+            if want.dtype.kind != "f" or key.startswith(SAME_BITS):
+                assert_array_equal(got, want, err_msg=key)
+            else:
+                scale = np.abs(want[np.isfinite(want)]).max(initial=0)
+                assert_allclose(
+                    got, want, rtol=0, atol=TOLERANCE[dtype] * scale, equal_nan=False, err_msg=key
+                )
+
+
+def test_every_case_belongs_to_a_public_estimator():
+    assert set(CASES) <= {kind.__name__ for kind in public_estimators()}
