@@ -9,7 +9,7 @@ from gpuclassic._backend.kernels.language import widen
 from gpuclassic._backend.sparse import Csr, Matrix, dense
 from gpuclassic._ops.sparse_products import sparse_product
 
-_RUN = 2048  # the most rows that are summed in the working dtype; runs add up in float64
+_RUN = 4096  # the most rows that are summed in the working dtype; runs add up in float64
 
 
 class Centred:

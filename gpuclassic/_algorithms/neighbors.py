@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gpuclassic._algorithms.metrics import MARGIN, Points
 from gpuclassic._algorithms.references import References
 from gpuclassic._algorithms.screens import Screen
-from gpuclassic._backend.blocks import map_blocks, row_blocks
+from gpuclassic._backend.blocks import map_blocks, row_blocks, tiles
 from gpuclassic._backend.devices import Array, namespace
 from gpuclassic._backend.kernels.language import PACK, widen
 from gpuclassic._backend.sparse import Csr, Matrix
@@ -119,9 +119,11 @@ def _nearest_by_panels(references: References, queries: Matrix, k: int) -> Best:
             metric.points(references.comparable(queries[block, :])),
         )
         best = Best.empty(device, count, k)
-        everyone = xp.broadcast_arrays(device.arange(count)[:, None], references.order[:first])
+        each = device.arange(count * first)
         pairs = Pairs(
-            device.arange(count + 1) * first, *(device.put(xp.reshape(a, (-1,))) for a in everyone)
+            device.arange(count + 1) * first,
+            each // first,
+            xp.tile(references.order[:first], (count,)),
         )
         best = keep_best(metric.scores(points, references.points, *pairs[1:]), pairs, best)
         if screen is not None:
@@ -217,7 +219,12 @@ def nearest(references: References, queries: Matrix | None, k: int) -> Neighbour
         best = _nearest_by_tree(references, queries, k)
     else:
         best = _nearest_by_panels(references, queries, k)
-    return Neighbours(references.metric.distances(best.scores), best.indices)
+
+    def convert(tile: slice) -> None:
+        best.scores[tile, :] = references.metric.distances(best.scores[tile, :])
+
+    map_blocks(device, convert, tiles(device, queries.shape[0], 32 * k))
+    return Neighbours(*best)
 
 
 def within(

@@ -30,7 +30,7 @@ class Components:
 
 def _descending(data: Centred, matrix: Array, count: int) -> tuple[np.ndarray, Array]:
     values, vectors = data.device.largest_eigenpairs(matrix, count)
-    return np.maximum(to_host(values)[::-1], 0), data.xp.flip(vectors, axis=1)
+    return np.maximum(to_host(widen(values))[::-1], 0), data.xp.flip(widen(vectors), axis=1)
 
 
 def _is_trusted(energies: np.ndarray, kept: int, remainder: float, rank: int, floor: float) -> bool:
@@ -62,7 +62,7 @@ def exact_components(
         return Components(vectors, energies[:kept], remainder)
 
     if isinstance(wanted, int) and 0 < 6 * wanted < side:
-        energies, vectors = _descending(data, matrix, wanted)
+        energies, vectors = _descending(data, xp.astype(matrix, data.dtype, copy=False), wanted)
         remainder = float(xp.linalg.trace(matrix)) - energies.sum()
         if _is_trusted(energies, wanted, remainder, rank, share * energies[0]):
             return finished(vectors, energies, wanted, remainder)

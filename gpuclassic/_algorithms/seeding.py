@@ -18,8 +18,7 @@ from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._backend.progress import Report
 from gpuclassic._backend.sparse import Csr, Matrix, dense, take_rows
-from gpuclassic._ops.assignment import closer_scores
-from gpuclassic._ops.lifting import Frame, lift
+from gpuclassic._ops.pairs import closer_scores
 
 _LEAST_POOL = 4096
 _POOL_PER_CENTRE = 64
@@ -42,21 +41,14 @@ def _draw(masses: Array, fractions: np.ndarray) -> Array:
     return xp.searchsorted(running, xp.minimum(targets, running[-1] - 1), side="right")
 
 
-def _closer(pool: Matrix) -> Callable[[Array, Array], Array]:
-    """A function from trial rows, and the closest scores so far, to those with each trial."""
-    device, count = device_of(pool), pool.shape[0]
-    xp = device.xp
+def _closer(pool: Matrix, trials: Array, closest: Array) -> Array:
+    """What each row's closest score would be with each trial row as a further centre."""
     if not isinstance(pool, Csr):
-        frame = Frame.around(pool[:: -(-count // 256), :], device.product_dtype)
-        lifted = lift(pool, device.arange(count), frame)
-        return lambda trials, closest: closer_scores(pool, lifted, frame, trials, closest)
-
-    def closer(trials: Array, closest: Array) -> Array:
-        pairs = device.arange(trials.shape[0] * count)
-        scores = pair_scores(pool, pool, pairs % count, xp.take(trials, pairs // count))
-        return xp.minimum(xp.reshape(scores, (-1, count)), closest)
-
-    return closer
+        return closer_scores(pool, trials, closest)
+    xp, count = namespace(pool), pool.shape[0]
+    pairs = pool.held_by.arange(trials.shape[0] * count)
+    scores = pair_scores(pool, pool, pairs % count, xp.take(trials, pairs // count))
+    return xp.minimum(xp.reshape(scores, (-1, count)), closest)
 
 
 def _greedy_steps(
@@ -70,11 +62,12 @@ def _greedy_steps(
     advance: Callable[[int], None],
 ) -> Array:
     """Choose up to ``steps`` rows of the pool; fewer if it is a sample and goes out of date."""
-    xp, closer, chosen = namespace(pool), _closer(pool), []
+    xp = namespace(pool)
+    chosen: list[Array] = []
     masses, enough = weights * closest, None
     while len(chosen) < steps:
         candidates = _draw(masses, generator.uniform(size=trials))
-        options, largest = closer(candidates, closest), xp.max(masses)
+        options, largest = _closer(pool, candidates, closest), xp.max(masses)
         totals = xp.sum(_as_counts(options * weights, largest), axis=1)
         best = xp.argmin(totals, keepdims=True)
         chosen.append(xp.take(candidates, best))

@@ -10,7 +10,7 @@ group is Elkan's.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpuclassic._backend.blocks import fill_rows, row_blocks, tiles
+from gpuclassic._backend.blocks import fill_rows, tiles
 from gpuclassic._backend.devices import device_of
 from gpuclassic._backend.kernels.language import (
     PACK,
@@ -37,7 +37,7 @@ from gpuclassic._backend.kernels.language import (
 )
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._ops import folds
-from gpuclassic._ops.lifting import FAR, Frame, Lifted, lift
+from gpuclassic._ops.lifting import FAR, Frame, lift
 from gpuclassic._ops.pairs import fold_pairs, folded
 from gpuclassic._ops.screening import screen_scores
 from gpuclassic._ops.selection import Best, keep_best
@@ -226,7 +226,7 @@ def _choose_centres(
             for j in range(k):
                 length = row_lengths[0, start + position] + centre_lengths[j]
                 if _at_least(products[j, start + position], length, relative, floor) <= row_limit:
-                    exact = folded(X, row, centres, j, 0.0, 0.0, fold=fold, merge=merge)
+                    exact = folded(X, row, centres, j, 0.0, 0.0, 0.0, fold=fold, merge=merge)
                     if exact < least:
                         least = exact
                         chosen = j
@@ -279,61 +279,3 @@ def _nearest_centres_fast(X: Array, centres: Centres, bounds: Bounds | None = No
             merge=pack_sum,
         )
     return bounds.labels
-
-
-@op
-def closer_scores(X: Array, lifted: Lifted, frame: Frame, trials: Array, closest: Array) -> Array:
-    """``min(closest[i], score of X[i] to X[trials[t]])`` at ``[t, i]``. ``lifted`` is all of X."""
-    device = device_of(X)
-    xp, count = device.xp, X.shape[0]
-    pairs = device.arange(trials.shape[0] * count)
-    scores = fold_pairs(X, X, pairs % count, xp.take(trials, pairs // count), folds.squares)
-    return xp.minimum(xp.reshape(scores, (-1, count)), closest)
-
-
-@kernel()
-def _closer_scores(
-    products: Array,
-    lengths: Array,
-    relative: Value,
-    floor: Value,
-    squared_scale: float,
-    X: Array,
-    trials: Array,
-    closest: Array,
-    scores: Array,
-    *,
-    fold: Formula,
-    merge: Formula,
-) -> None:
-    for i in team_items():
-        limit = like(closest[i] * squared_scale * _ROUND_UP, floor)
-        for t in range(trials.shape[0]):
-            score = closest[i]
-            if _at_least(products[i, t], lengths[i] + lengths[trials[t]], relative, floor) <= limit:
-                exact = folded(X, i, X, trials[t], 0.0, 0.0, fold=fold, merge=merge)
-                score = minimum(score, exact)
-            if lane() == 0:
-                scores[t, i] = score
-
-
-@closer_scores.fast
-def _closer_scores_fast(
-    X: Array, lifted: Lifted, frame: Frame, trials: Array, closest: Array
-) -> Array:
-    device, (count, columns) = device_of(X), X.shape
-    scores = device.empty((trials.shape[0], count), device.xp.float64)
-    doubled = -2 * lifted.rows[trials].T
-    blocks = row_blocks(device, count, 4 * trials.shape[0], cost=count * columns)
-    products = fill_rows(
-        device, lambda block: lifted.rows[block] @ doubled, blocks, trials.shape, frame.dtype
-    )
-    error = [products.dtype.type(term) for term in frame.error(columns)]
-    _closer_scores.launch(
-        count,
-        *(products, lifted.lengths, *error, frame.scale**2, X, trials, closest, scores),
-        cost=scores.size * (8 + columns / 8),
-        fold=folds.squares,
-        merge=pack_sum,
-    )
-    return scores

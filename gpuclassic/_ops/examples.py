@@ -13,10 +13,10 @@ from gpuclassic._backend.devices import Array, Device
 from gpuclassic._backend.kernels.language import PACK, widen
 from gpuclassic._backend.sparse import Csr
 from gpuclassic._ops import folds
-from gpuclassic._ops.assignment import Bounds, Centres, closer_scores, nearest_centres
+from gpuclassic._ops.assignment import Bounds, Centres, nearest_centres
 from gpuclassic._ops.box_tree import build_tree
 from gpuclassic._ops.lifting import Frame, lift
-from gpuclassic._ops.pairs import Factors, Pairs, fold_pairs, fold_sparse_pairs
+from gpuclassic._ops.pairs import Factors, Pairs, closer_scores, fold_pairs, fold_sparse_pairs
 from gpuclassic._ops.screening import screen_direct, screen_scores
 from gpuclassic._ops.selection import NOBODY, Best, best_first, keep_best
 from gpuclassic._ops.sparse_products import (
@@ -126,10 +126,7 @@ def _nearest_centres(make: _Maker) -> Any:
 
 @_example
 def _closer_scores(make: _Maker) -> Any:
-    X = make.reals(21, 35)
-    frame = Frame.around(X, make.device.product_dtype)
-    lifted, closest = lift(X, make.device.arange(21), frame), 70 + 9 * widen(make.reals(21))
-    yield closer_scores(X, lifted, frame, make.indices(21, 3), closest)
+    yield closer_scores(make.reals(21, 35), make.indices(21, 3), 70 + 9 * widen(make.reals(21)))
 
 
 @_example
@@ -163,6 +160,7 @@ def _nearest_in_tree(make: _Maker) -> Any:
     tree, queries = build_tree(make.grid(150, 3)), make.grid(9, 3) / 2
     for fold in (folds.squares, folds.absolutes, folds.largest):
         yield from nearest_in_tree(queries, tree, 5, fold)[0]
+    yield from nearest_in_tree(queries, build_tree(make.reals(150, 3)), 5, folds.squares)[0]
 
 
 @_example

@@ -13,10 +13,13 @@ from gpuclassic._backend.kernels.language import (
     PACK,
     Array,
     Formula,
+    Value,
     formula,
     lane,
     lane_items,
+    like,
     load,
+    minimum,
     pack_max,
     pack_sum,
     spread,
@@ -84,19 +87,30 @@ def fold_pairs(
 
 @formula
 def folded(
-    left: Array, i: int, right: Array, j: int, a: float, b: float, *, fold: Formula, merge: Formula
-) -> float:
-    """One canonical score, which a whole team works out and receives."""
+    left: Array,
+    i: int,
+    right: Array,
+    j: int,
+    total: Value,
+    a: float,
+    b: float,
+    *,
+    fold: Formula,
+    merge: Formula,
+) -> Value:
+    """One score, which a whole team works out and receives. ``total`` is a zero, and the score is
+    canonical if that is float64."""
     columns = left.shape[1]
     packed = columns & -PACK
-    total = 0.0
     if packed > 0:
         totals = spread(total)
         for c in range(0, packed, PACK):
-            totals = fold(totals, widen(load(left, i, c)), widen(load(right, j, c)), a, b)
+            totals = fold(
+                totals, like(load(left, i, c), total), like(load(right, j, c), total), a, b
+            )
         total = merge(totals)
     for c in range(packed, columns):
-        total = fold(total, widen(left[i, c]), widen(right[j, c]), a, b)
+        total = fold(total, like(left[i, c], total), like(right[j, c], total), a, b)
     return total
 
 
@@ -120,7 +134,7 @@ def _fold_pairs(
         if has_factors:
             first = a[p]
             second = b[p]
-        score = folded(left, i[p], right, j[p], first, second, fold=fold, merge=merge)
+        score = folded(left, i[p], right, j[p], 0.0, first, second, fold=fold, merge=merge)
         if lane() == 0:
             scores[p] = score
 
@@ -138,6 +152,58 @@ def _fold_pairs_fast(
         fold=fold,
         merge=pack_max if fold is folds.largest else pack_sum,
         has_factors=factors is not None,
+    )
+    return scores
+
+
+@op
+def closer_scores(X: Array, trials: Array, closest: Array) -> Array:
+    """``min(closest[i], squared distance of X[i] to X[trials[t]])`` at ``[t, i]``."""
+    device = device_of(X)
+    xp, count = device.xp, X.shape[0]
+    pairs = device.arange(trials.shape[0] * count)
+    scores = fold_pairs(X, X, pairs % count, xp.take(trials, pairs // count), folds.squares)
+    return xp.minimum(xp.reshape(scores, (-1, count)), closest)
+
+
+@kernel()
+def _closer_scores(
+    X: Array,
+    trials: Array,
+    closest: Array,
+    margin: float,
+    floor: float,
+    scores: Array,
+    *,
+    fold: Formula,
+    merge: Formula,
+    tries_float32: bool,
+) -> None:
+    for i in team_items():
+        limit = like(closest[i] * margin + floor, X[i, 0])
+        for t in range(trials.shape[0]):
+            score = closest[i]
+            quick = like(0, limit)
+            if tries_float32:
+                quick = folded(X, i, X, trials[t], quick, 0.0, 0.0, fold=fold, merge=merge)
+            if quick <= limit:
+                exact = folded(X, i, X, trials[t], 0.0, 0.0, 0.0, fold=fold, merge=merge)
+                score = minimum(score, exact)
+            if lane() == 0:
+                scores[t, i] = score
+
+
+@closer_scores.fast
+def _closer_scores_fast(X: Array, trials: Array, closest: Array) -> Array:
+    device, (count, columns) = device_of(X), X.shape
+    scores = device.empty((trials.shape[0], count), device.xp.float64)
+    _closer_scores.launch(
+        count,
+        *(X, trials, closest, 1 + (columns + 16) * 2.0**-22, columns * 2.0**-120, scores),
+        cost=scores.size * (16 + columns / 2),
+        fold=folds.squares,
+        merge=pack_sum,
+        tries_float32=X.dtype == device.xp.float32,
     )
     return scores
 

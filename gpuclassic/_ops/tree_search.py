@@ -6,30 +6,40 @@ that score is the canonical one, and a box's bound, being rounded the same way, 
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpuclassic._backend.blocks import fixed_blocks
 from gpuclassic._backend.devices import device_of
 from gpuclassic._backend.kernels.language import (
     PACK,
     Array,
     Formula,
+    Value,
     ballot,
     barrier,
+    count_bits,
     formula,
     lane,
     lane_items,
+    like,
     load,
     lowest_bit,
     maximum,
     minimum,
+    pack_sum,
     pick,
     spread,
     team_items,
+    where,
     widen,
 )
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._ops.pairs import Pairs
 from gpuclassic._ops.screening import screen_direct
 from gpuclassic._ops.selection import NOBODY, Best, best_first, is_before, keep_best, replace_worst
+
+_INFINITY = float("inf")
+_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 class BoxTree(NamedTuple):
@@ -112,9 +122,38 @@ def _home_leaves(queries: Array, axes: Array, splits: Array, leaves: int, homes:
         homes[i] = node
 
 
+@formula
+def _take_ranked(
+    found: Value, names: Array, leaf: int, scores: Array, indices: Array, i: int
+) -> bool:
+    """Fill an empty heap with a leaf's best points, by ranking them all at once.
+
+    This spares most of a query's insertions. It gives up if rounded scores tie.
+    """
+    k = scores.shape[1]
+    rough = like(found, _ONE)
+    ranks = spread(_ZERO)
+    for position in range(PACK):
+        ranks = ranks + where(pick(rough, position) < rough, _ONE, _ZERO)
+    is_kept = ranks < like(k, _ONE)
+    kept = ballot(is_kept)
+    rank_total = int(pack_sum(where(is_kept, ranks, _ZERO)))
+    if count_bits(kept) != k or 2 * rank_total != k * (k - 1):
+        return False
+    while kept != 0:
+        position = lowest_bit(kept)
+        kept = kept & (kept - 1)
+        at, score = k - 1 - int(pick(ranks, position)), pick(found, position)
+        if lane() == 0:
+            scores[i, at] = score
+            indices[i, at] = names[leaf, position]
+    return True
+
+
 @kernel()
 def _search_tree(
     queries: Array,
+    homes: Array,
     order: Array,
     packs: Array,
     names: Array,
@@ -130,8 +169,8 @@ def _search_tree(
     fold: Formula,
     keeps_best: bool,
 ) -> None:
-    """Walk the tree near side first, with no stack: ``trail`` has a bit for each level whose far
-    side is still to do.
+    """Walk out from each query's home leaf, with no stack: ``trail`` has a bit for each level whose
+    other side is still to do. ``queries[item]`` is query number ``order[item]``.
 
     With ``keeps_best``, rows of ``scores`` and ``indices`` are heaps, and ``counts`` receives the
     leaves opened. Otherwise ``counts`` holds where each query's pairs go, and is moved on by the
@@ -141,21 +180,24 @@ def _search_tree(
     leaves = names.shape[0]
     for item in team_items():
         i = order[item]
-        worst, worst_name = limits[i], NOBODY
-        count = counts[i]
-        node, trail = 1, 0
+        worst, worst_name, count = _INFINITY, NOBODY, 0
+        if not keeps_best:
+            worst, count = limits[i], counts[i]
+        node, trail = homes[item], leaves - 1
         while node > 0:
             while node < leaves:
-                node = _near_child(queries, i, axes, splits, node)
+                node = _near_child(queries, item, axes, splits, node)
                 trail = 2 * trail + 1
             leaf = node - leaves
             found = spread(0.0)
             for c in range(columns):
-                found = fold(
-                    found, widen(queries[i, c]), load(packs, leaf * columns + c, 0), 0.0, 0.0
-                )
+                x = widen(queries[item, c])
+                found = fold(found, x, load(packs, leaf * columns + c, 0), 0.0, 0.0)
             bits = ballot(found <= worst)
             if keeps_best:
+                if count == 0 and _take_ranked(found, names, leaf, scores, indices, i):
+                    barrier()
+                    worst, worst_name, bits = scores[i, 0], indices[i, 0], 0
                 count += 1
             while bits != 0:
                 position = lowest_bit(bits)
@@ -179,23 +221,29 @@ def _search_tree(
                 else:
                     up = lowest_bit(trail)
                     node, trail = (node >> up) ^ 1, (trail >> up) ^ 1
-                    bound = _box_bound(queries, i, boxes, node, fold=fold)
-                    if bound <= worst and is_before(bound, first_names[node], worst, worst_name):
-                        break
+                    x = widen(queries[item, axes[node >> 1]])
+                    if fold(0.0, x, splits[node >> 1], 0.0, 0.0) <= worst:  # the plane is quicker
+                        bound = _box_bound(queries, item, boxes, node, fold=fold)
+                        if bound <= worst and is_before(
+                            bound, first_names[node], worst, worst_name
+                        ):
+                            break
         barrier()
         if lane() == 0:
             counts[i] = count
 
 
-def _neighbourly_order(queries: Array, tree: BoxTree) -> Array:
-    """Queries that follow one another then open the same leaves, which are still in the cache."""
-    device, count = device_of(queries), queries.shape[0]
-    if count < 8:
-        return device.arange(count)
+def _by_home(queries: Array, tree: BoxTree) -> tuple[Array, Array, Array]:
+    """The queries in the order of their home leaves, those leaves, and that order.
+
+    Queries that follow one another then open the same leaves, which are still in the cache.
+    """
+    device, count, leaves = device_of(queries), queries.shape[0], tree.names.shape[0]
     homes = device.empty(count, device.xp.int64)
-    leaves = tree.names.shape[0]
     _home_leaves.launch(count, queries, tree.axes, tree.splits, leaves, homes, cost=64 * count)
-    return device.xp.argsort(homes, stable=False)
+    keys = (homes >> max(leaves.bit_length() - 17, 0)).astype("uint16")  # these sort by radix
+    order = device.xp.argsort(keys, stable=True)
+    return queries.take(order, axis=0), homes.take(order), order
 
 
 @nearest_in_tree.fast
@@ -204,12 +252,11 @@ def _nearest_in_tree_fast(
 ) -> tuple[Best, Array]:
     device, count = device_of(queries), queries.shape[0]
     xp = device.xp
-    best, opened = Best.empty(device, count, k), device.zeros(count, xp.int64)
+    best, opened = Best.empty(device, count, k), device.empty(count, xp.int64)
     _search_tree.launch(
         count,
-        *(queries, _neighbourly_order(queries, tree), *tree),
-        *(device.full(count, xp.inf, xp.float64), opened, *best),
-        cost=count * (k + 8) * 64 << min(queries.shape[1], 10),
+        *(*_by_home(queries, tree), *tree, device.empty(1, xp.float64), opened, *best),
+        cost=count * (k + 8) * 16 << min(queries.shape[1], 10),
         fold=fold,
         keeps_best=True,
     )
@@ -221,11 +268,11 @@ def _within_in_tree_fast(
     queries: Array, tree: BoxTree, limits: Array, fold: Formula, most: int
 ) -> tuple[Pairs, Array] | None:
     device, count = device_of(queries), queries.shape[0]
-    xp, order = device.xp, _neighbourly_order(queries, tree)
+    xp, ordered = device.xp, _by_home(queries, tree)
 
     def search(counts: Array, room: int) -> tuple[Array, Array]:
         scores, names = device.empty((1, room), xp.float64), device.empty((1, room), xp.int64)
-        arguments = (queries, order, *tree, limits, counts, scores, names)
+        arguments = (*ordered, *tree, limits, counts, scores, names)
         _search_tree.launch(count, *arguments, cost=count << 13, fold=fold, keeps_best=False)
         return scores[0], names[0]
 

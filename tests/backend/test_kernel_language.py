@@ -10,6 +10,8 @@ from gpuclassic._backend.kernels.language import PACK
 from gpuclassic._backend.random import hashed
 from tests.backend import sample_kernels as samples
 from tests.cuda_without_gpu.emulator import emulating
+from tests.cuda_without_gpu.nvrtc import ARCHITECTURES, compile_for
+from tests.cuda_without_gpu.recording import program_of
 
 ROWS = 7
 
@@ -25,6 +27,8 @@ def launch(request):
     device = request.getfixturevalue("gpu") if request.param == "cuda" else CPU
 
     def run(kernel, items, *arguments, **constants):
+        if request.param == "emulated":  # g++ accepts some code that NVRTC does not
+            compile_for(ARCHITECTURES[0], program_of(kernel, *arguments, **constants))
         placed = [device.put(a) if isinstance(a, np.ndarray) else a for a in arguments]
         kernel.launch(items, *placed, **constants)
         for argument, result in zip(arguments, placed, strict=True):
@@ -228,6 +232,12 @@ def test_scalar_arguments_keep_their_width(launch):
     launch(samples.store_scalars, 1, integers, floats, True, -(1 << 40), 0.1, single)
     assert integers.tolist() == [1, -(1 << 40)]
     assert floats.tolist() == [0.1, float(single * single)]
+
+
+def test_sizes_are_ordinary_integers(launch):
+    results = np.zeros((4, 3), np.int64)
+    launch(samples.divide_sizes, 4, results, np.zeros((2, 7, 3)))
+    assert results.tolist() == [[2, -7, 0], [2, -4, 1], [3, -3, 2], [3, -3, 2]]
 
 
 def test_a_variable_may_have_a_name_that_cpp_reserves(launch):
