@@ -52,6 +52,19 @@ class Like(_internal_types.BuiltinFunc):
         return _internal_types.Data.init(_compile._astype_scalar(value, ctype, "unsafe", env), env)
 
 
+class _Array(_cuda_types.CArray):
+    """An array whose sizes are ``long long``, like every other int64.
+
+    CuPy's are ``ptrdiff_t``, and CUDA has no ``min`` or ``max`` for one of each.
+    """
+
+    def shape(self, instance: Any) -> Any:
+        sizes = ", ".join(f"(long long){instance.code}.shape()[{i}]" for i in range(self._ndim))
+        maker = "make_pair" if self._ndim == 2 else "make_tuple"  # as cupyx.jit declares them
+        kind = _cuda_types.Tuple([_cuda_types.Scalar(np.int64)] * self._ndim)
+        return _internal_types.Data(f"STD::{maker}({sizes})", kind)
+
+
 def _safely_named(text: str) -> str:
     """Respell a function's own variables, so that none is a keyword, macro or function of C++."""
     tree = ast.parse(text)
@@ -95,7 +108,7 @@ def transpile(
     ``signature`` holds each argument's dtype and dimensions, of which a scalar has none.
     """
     kinds = [
-        _cuda_types.CArray(dtype, ndim, is_c_contiguous=True, index_32_bits=False)
+        _Array(dtype, ndim, is_c_contiguous=True, index_32_bits=False)
         if ndim
         else _cuda_types.Scalar(dtype)
         for dtype, ndim in signature
