@@ -229,6 +229,16 @@ def store_scalars(integers, floats, flag, integer, double, single):
 
 
 @kernel()
+def divide_sizes(results, cube):
+    depth, height, width = cube.shape
+    for item in lane_items():
+        divisor = min(item + 1, width)
+        results[item, 0] = max(depth, divisor)
+        results[item, 1] = -height // divisor
+        results[item, 2] = -height % divisor
+
+
+@kernel()
 def use_awkward_names(new, default):
     for this in lane_items():
         margin1 = new[this]

@@ -21,6 +21,7 @@ class Memory:
 
     def __init__(self, arguments):
         originals = [np.asarray(argument) for argument in arguments]
+        assert all(array.flags.c_contiguous for array in originals), "CUDA needs C order"
         self.offsets, size = _offsets(originals)
         self.buffer = np.zeros(size, np.uint8)
         self.arrays = [

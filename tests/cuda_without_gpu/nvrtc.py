@@ -34,6 +34,7 @@ def _header_cache(architecture):
     return new_folder()
 
 
+@functools.cache
 def compile_for(architecture, program):
     require_nvrtc()
     from cupy.cuda import compiler, function, nvrtc

@@ -48,8 +48,6 @@ struct Tuple<First, Rest...> {
 
   Tuple() = default;
   Tuple(First first, Rest... rest) : first(first), rest{rest...} {}
-  template <class... Others>
-  Tuple(Tuple<Others...> other) : first(other.first), rest(other.rest) {}
 };
 
 }  // namespace emulator
@@ -83,7 +81,6 @@ class CArray {
   explicit CArray(const emulator::Argument& argument) : CArray(argument, Axes()) {}
 
   const ptrdiff_t* shape() const { return shape_; }
-  auto get_shape() const { return shape_of(Axes()); }
   ptrdiff_t size() const { return size_of(Axes()); }
 
   T& operator[](ptrdiff_t index) const { return data_[emulator::checked(index, size())]; }
@@ -97,8 +94,6 @@ class CArray {
   template <int... axis>
   CArray(const emulator::Argument& argument, Each<axis...>)
       : data_(reinterpret_cast<T*>(argument.data)), shape_{argument.shape[axis]...} {}
-  template <int... axis>
-  auto shape_of(Each<axis...>) const { return STD::make_tuple(shape_[axis]...); }
   template <int... axis>
   ptrdiff_t size_of(Each<axis...>) const { return (shape_[axis] * ...); }
 
@@ -158,14 +153,14 @@ inline double __dadd_rn(double a, double b) { return emulator::opaque(a) + emula
 inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 
-template <class A, class B>
-inline std::common_type_t<A, B> min(A a, B b) { return b < a ? b : a; }
-template <class A, class B>
-inline std::common_type_t<A, B> max(A a, B b) { return a < b ? b : a; }
+template <class T>
+inline T min(T a, T b) { return b < a ? b : a; }
+template <class T>
+inline T max(T a, T b) { return a < b ? b : a; }
 
-template <class A, class B>
-inline std::common_type_t<A, B> _floor_divide(A a, B b) {
-  if constexpr (std::is_floating_point_v<A>) return floor(a / b);
+template <class T>
+inline T _floor_divide(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) return floor(a / b);
   else return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
