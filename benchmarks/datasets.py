@@ -1,0 +1,117 @@
+"""Seeded inputs. Rows are in no particular order, so the first few are a fair sample."""
+
+import gzip
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+#: Scaling stops here, so that every job keeps more rows than clusters, classes or components.
+_LEAST_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class Data:
+    name: str
+    X: Any
+    y: Any
+    queries: Any
+    query_labels: Any
+
+    def __str__(self) -> str:
+        rows, columns = self.X.shape
+        queries = f", {count:,} queries" if (count := self.queries.shape[0]) else ""
+        dtype = self.X.dtype if hasattr(self.X, "dtype") else self.X.dtypes.iloc[0]
+        return f"{self.name}, {rows:,} × {columns:,} {dtype}{queries}"
+
+    def astype(self, dtype: type) -> Self:
+        return replace(self, X=self.X.astype(dtype), queries=self.queries.astype(dtype))
+
+    def as_frames(self) -> Self:
+        from pandas import DataFrame
+
+        name = f"{self.name} in a DataFrame"
+        return replace(self, name=name, X=DataFrame(self.X), queries=DataFrame(self.queries))
+
+
+def _split(name: str, table: Any, labels: np.ndarray, rows: int) -> Data:
+    return Data(name, table[:rows], labels[:rows], table[rows:], labels[rows:])
+
+
+def _read_idx(path: Path) -> np.ndarray:
+    content = gzip.decompress(path.read_bytes())
+    shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
+    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+
+
+@dataclass(frozen=True)
+class Datasets:
+    """Makes float32 data, with ``scale`` times the rows asked for."""
+
+    fashion_folder: Path | None = None
+    scale: float = 1.0
+
+    def _scaled(self, *counts: int) -> list[int]:
+        return [max(round(count * self.scale), min(count, _LEAST_ROWS)) for count in counts]
+
+    def normal(self, rows: int, columns: int, *, queries: int = 0) -> Data:
+        """No structure at all, which defeats trees, projections and bounds."""
+        return replace(self.blobs(rows, columns, 2, queries=queries, spread=0), name="normal")
+
+    def blobs(
+        self, rows: int, columns: int, classes: int, *, queries: int = 0, spread: float = 1.0
+    ) -> Data:
+        """Unit Gaussians, about centres whose standard deviation is ``spread``."""
+        rows, queries = self._scaled(rows, queries)
+        rng = np.random.default_rng(0)
+        labels = rng.integers(classes, size=rows + queries)
+        table = rng.standard_normal((rows + queries, columns), np.float32)
+        table += (spread * rng.standard_normal((classes, columns), np.float32))[labels]
+        return _split(f"{classes} blobs", table, labels, rows)
+
+    def low_rank(self, rows: int, columns: int, *, queries: int = 0) -> Data:
+        """Ten classes in a hundred directions of falling variance, and a little noise."""
+        latent = self.blobs(rows, 100, 10, queries=queries)
+        rng = np.random.default_rng(1)
+        directions = rng.standard_normal((100, columns), np.float32)
+        directions /= np.arange(1, 101)[:, None]
+        table = np.concatenate([latent.X, latent.queries]) @ directions
+        table += 0.05 * rng.standard_normal(table.shape, np.float32)
+        labels = np.concatenate([latent.y, latent.query_labels])
+        return _split("low rank", table, labels, len(latent.X))
+
+    def documents(self, rows: int, columns: int, *, queries: int = 0) -> Data:
+        """Sparse TF-IDF rows of 100 words each, drawn by Zipf's law from one of 20 topics."""
+        from scipy.sparse import csr_matrix
+        from sklearn.feature_extraction.text import TfidfTransformer
+
+        rows, queries = self._scaled(rows, queries)
+        rng = np.random.default_rng(0)
+        topics = rng.integers(20, size=rows + queries)
+        owners = np.arange(rows + queries).repeat(100)
+        ranks = (columns ** rng.random(len(owners))).astype(int)
+        words = (ranks + topics[owners] * (columns // 20)) % columns
+        counts = csr_matrix(
+            (np.ones(len(owners), np.float32), (owners, words)), shape=(len(topics), columns)
+        )
+        return _split("sparse TF-IDF", TfidfTransformer().fit_transform(counts), topics, rows)
+
+    def digits(self, *, queries: int = 0) -> Data:
+        """scikit-learn's bundled digits, in float64 as they come."""
+        from sklearn.datasets import load_digits
+
+        table, labels = load_digits(return_X_y=True)
+        return _split("digits", np.ascontiguousarray(table), labels, len(table) - queries)
+
+    def fashion(self, *, queries: int = 0) -> Data:
+        """The training images, with test images as queries."""
+        if self.fashion_folder is None:
+            stand_in = self.low_rank(60_000, 784, queries=queries)
+            return replace(stand_in, name="SYNTHETIC stand-in for Fashion-MNIST")
+        arrays = []
+        for part, count in zip(("train", "t10k"), self._scaled(60_000, queries), strict=True):
+            images = _read_idx(self.fashion_folder / f"{part}-images-idx3-ubyte.gz")[:count]
+            labels = _read_idx(self.fashion_folder / f"{part}-labels-idx1-ubyte.gz")[:count]
+            arrays += [images.reshape(-1, 784) / np.float32(255), labels.astype(np.int64)]
+        return Data("Fashion-MNIST", *arrays)

@@ -1,0 +1,144 @@
+"""Every job. A new one is an entry here, and a new family is a new prefix in the names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.contenders import CUML, FAISS, FLASHLIB, INTELEX, SCIPY, SKLEARN, Contender
+from benchmarks.datasets import Data, Datasets
+from benchmarks.tasks.base import Task
+from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
+from benchmarks.tasks.pca import PCA
+from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
+from benchmarks.tasks.search import KNearest, WithinRadius
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    task: Task
+    data: Callable[[Datasets], Data]
+    peers: tuple[Contender, ...]
+    #: The aim, as a multiple of the best peer's speed or as a time on an H100.
+    target_ratio: float | None = None
+    target_ms: float | None = None
+
+    @property
+    def family(self) -> str:
+        return self.name.partition("/")[0]
+
+
+_PEERS = (SKLEARN, INTELEX, FAISS)
+_GPU_PEERS = (SKLEARN.on_share(0.1), CUML, FLASHLIB)
+# scikit-learn's Euclidean brute force uses every core unasked; its other searches do not.
+_THREADED_SKLEARN = SKLEARN.using(n_jobs=-1)
+_TREES = (_THREADED_SKLEARN, INTELEX, SCIPY.using(balanced_tree=False), FAISS.on_share(0.004))
+_ELKAN = SKLEARN.using(algorithm="elkan")  # level with Lloyd's on many columns, behind on few
+_KMEANS_FROM_START = (*_PEERS, _ELKAN)
+_DEFAULT_KMEANS = (SKLEARN, INTELEX, FAISS.left_out("it starts and stops by other rules"))
+_CENTROID = Classify("neighbors.NearestCentroid")
+
+# fmt: off
+CPU_JOBS = (
+    Job("neighbors/images", KNearest(), lambda d: d.fashion(queries=5_000), _PEERS, 2),
+    Job("neighbors/classify-images", ClassifyByNeighbors(),
+        lambda d: d.fashion(queries=10_000), _PEERS, 2),
+    Job("neighbors/no-structure", KNearest(),
+        lambda d: d.normal(200_000, 32, queries=10_000), _PEERS, 1.5),
+    Job("neighbors/few-columns", KNearest(),
+        lambda d: d.normal(500_000, 3, queries=500_000), _TREES, 2),
+    Job("neighbors/digits", KNearest(), lambda d: d.digits(queries=450), _PEERS, 1),
+    Job("neighbors/classify-digits", ClassifyByNeighbors(),
+        lambda d: d.digits(queries=450), _PEERS, 1),
+    Job("neighbors/regress-digits", Regress("neighbors.KNeighborsRegressor"),
+        lambda d: d.digits(queries=450), (SKLEARN, INTELEX), 1),
+
+    Job("centroid/blobs", _CENTROID,
+        lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 2),
+    Job("centroid/digits", _CENTROID, lambda d: d.digits(queries=450), (SKLEARN,), 1),
+
+    Job("kmeans/blobs", DefaultKMeans(64), lambda d: d.blobs(500_000, 32, 100), _DEFAULT_KMEANS, 2),
+    # From a given start, the iterations are too few for anyone to converge and stop early.
+    Job("kmeans/blobs-from-start", KMeansFromStart(64, 30),
+        lambda d: d.blobs(500_000, 32, 100), _KMEANS_FROM_START, 2),
+    Job("kmeans/images", DefaultKMeans(100), lambda d: d.fashion(), (*_DEFAULT_KMEANS, _ELKAN), 2),
+    Job("kmeans/images-from-start", KMeansFromStart(100, 30),
+        lambda d: d.fashion(), _KMEANS_FROM_START, 2),
+    Job("kmeans/digits", DefaultKMeans(10, seeds=20), lambda d: d.digits(), _DEFAULT_KMEANS, 1),
+
+    Job("pca/images", PCA(50), lambda d: d.fashion(), _PEERS, 1),
+    Job("pca/digits", PCA(10), lambda d: d.digits(), _PEERS, 1),
+)
+
+#: Other shapes, on which the same targets should hold.
+EXTRA_JOBS = (
+    Job("neighbors/images-float64", KNearest(),
+        lambda d: d.fashion(queries=2_000).astype(np.float64), _PEERS, 2),
+    Job("neighbors/no-structure-float64", KNearest(),
+        lambda d: d.normal(200_000, 32, queries=5_000).astype(np.float64), _PEERS, 1.5),
+    Job("neighbors/128-columns", KNearest(),
+        lambda d: d.normal(100_000, 128, queries=5_000), _PEERS, 1.5),
+    Job("neighbors/8-columns", KNearest(),
+        lambda d: d.normal(200_000, 8, queries=20_000), (*_TREES[:-1], FAISS), 2),
+    Job("neighbors/k-100", KNearest(100),
+        lambda d: d.normal(200_000, 32, queries=5_000), _PEERS, 1.5),
+    Job("neighbors/cosine", KNearest(metric="cosine"),
+        lambda d: d.fashion(queries=2_000), (_THREADED_SKLEARN, INTELEX, FAISS), 2),
+    Job("neighbors/manhattan", KNearest(metric="manhattan"),
+        lambda d: d.normal(100_000, 32, queries=2_000), _PEERS, 1.5),
+    Job("neighbors/sparse", KNearest(metric="cosine"),
+        lambda d: d.documents(50_000, 50_000, queries=2_000), (SKLEARN, _THREADED_SKLEARN), 1.5),
+    Job("neighbors/radius-few-columns", WithinRadius(0.08),
+        lambda d: d.normal(500_000, 3, queries=100_000), _TREES, 2),
+    Job("neighbors/radius", WithinRadius(4.5),
+        lambda d: d.normal(200_000, 32, queries=5_000), _PEERS, 1.5),
+    Job("neighbors/frames", ClassifyByNeighbors(),
+        lambda d: d.blobs(100_000, 32, 26, queries=5_000, spread=0.5).as_frames(), _PEERS, 1.5),
+    Job("neighbors/single-rows", ClassifyByNeighbors(row_by_row=True),
+        lambda d: d.blobs(20_000, 32, 10, queries=500, spread=0.5), (SKLEARN, INTELEX), 1),
+
+    Job("centroid/float64", _CENTROID,
+        lambda d: d.blobs(1_000_000, 50, 2, queries=1_000_000, spread=0.4).astype(np.float64),
+        (SKLEARN,), 2),
+    Job("centroid/200-classes", _CENTROID,
+        lambda d: d.blobs(200_000, 200, 200, queries=200_000, spread=0.3), (SKLEARN,), 2),
+    Job("centroid/frames", _CENTROID,
+        lambda d: d.blobs(500_000, 50, 10, queries=500_000, spread=0.4).as_frames(), (SKLEARN,), 2),
+    Job("centroid/sparse", _CENTROID,
+        lambda d: d.documents(10_000, 10_000, queries=10_000), (SKLEARN,), 2),
+    Job("centroid/single-rows", Classify(_CENTROID.path, row_by_row=True),
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
+
+    Job("kmeans/float64", KMeansFromStart(64, 30),
+        lambda d: d.blobs(500_000, 32, 100).astype(np.float64), _KMEANS_FROM_START, 2),
+    Job("kmeans/no-structure", KMeansFromStart(64, 50),
+        lambda d: d.normal(500_000, 32), _KMEANS_FROM_START, 2),
+    Job("kmeans/few-columns", KMeansFromStart(16, 50),
+        lambda d: d.normal(2_000_000, 3), _KMEANS_FROM_START, 2),
+    Job("kmeans/k-1000", KMeansFromStart(1000, 20),
+        lambda d: d.low_rank(100_000, 128), _KMEANS_FROM_START, 2),
+    Job("kmeans/sparse", DefaultKMeans(40),
+        lambda d: d.documents(20_000, 10_000), (SKLEARN, _ELKAN, INTELEX), 2),
+
+    Job("pca/float64", PCA(50), lambda d: d.fashion().astype(np.float64), _PEERS, 1),
+    Job("pca/tall", PCA(10), lambda d: d.low_rank(1_000_000, 50), _PEERS, 1),
+    Job("pca/wide", PCA(20), lambda d: d.low_rank(2_000, 20_000),
+        (SKLEARN, INTELEX.using(svd_solver="randomized"), FAISS), 1),
+)
+
+GPU_JOBS = (
+    Job("neighbors/million", KNearest(),
+        lambda d: d.normal(1_000_000, 128, queries=10_000), _GPU_PEERS, target_ms=80),
+    # Without structure, bounds rule out next to nothing and every iteration is a full one.
+    Job("kmeans/full-iteration", KMeansPerIteration(1024, 20),
+        lambda d: d.normal(1_000_000, 128), _GPU_PEERS, target_ms=9),
+    Job("kmeans/average-iteration", KMeansPerIteration(1024, 100),
+        lambda d: d.low_rank(1_000_000, 128), _GPU_PEERS, target_ms=5),
+    Job("neighbors/classify-images", ClassifyByNeighbors(),
+        lambda d: d.fashion(queries=10_000), (SKLEARN, CUML, FLASHLIB), 2),
+    Job("pca/images", PCA(50), lambda d: d.fashion(), (SKLEARN, CUML, FLASHLIB), 2),
+    Job("centroid/blobs", _CENTROID,
+        lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 2),
+)
+# fmt: on
