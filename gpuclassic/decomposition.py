@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from gpuclassic._algorithms import pca
 from gpuclassic._algorithms.centring import Centred
@@ -136,7 +135,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             if rows < columns:
                 raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
             return pca.exact_components(
-                data, functools.partial(pca.count_by_evidence, rows=rows), all_exact=True
+                data, functools.partial(pca.count_by_evidence, rows=rows), reads_all=True
             )
         wanted = int(wanted)
         if wanted > side:
@@ -249,7 +248,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return np.maximum(variances, noise), noise
 
     def _model_matrix(self, exponent: int) -> Array:
-        check_is_fitted(self)
+        self._check_ready()
         device, (variances, noise) = device_of(self.components_), self._model_variances()
         xp, size = device.xp, self.n_features_in_
         other = noise**exponent if self.n_components_ < size else 0.0

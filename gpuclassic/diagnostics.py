@@ -10,8 +10,9 @@ import numpy as np
 
 import gpuclassic
 from gpuclassic._backend import cuda, threads
-from gpuclassic._backend.devices import CPU, Device, choose_device, to_host, using_kernels
+from gpuclassic._backend.devices import CPU, Device, choose_device, to_host
 from gpuclassic._backend.kernels.launch import KernelFallbackWarning
+from gpuclassic._backend.settings import using_kernels
 from gpuclassic._ops.examples import EXAMPLES
 
 __all__ = ["Diagnosis", "KernelCheck", "diagnose"]

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import settings
 
 from gpuclassic._backend import cuda
-from gpuclassic._backend.devices import CPU, choose_device, device_of, using_kernels
+from gpuclassic._backend.devices import CPU, choose_device, device_of
+from gpuclassic._backend.settings import using_kernels
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -7,7 +7,8 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpuclassic._backend.devices import CPU, device_of, is_cuda_sparse, to_host, using_kernels
+from gpuclassic._backend.devices import CPU, device_of, is_cuda_sparse, to_host
+from gpuclassic._backend.settings import using_kernels
 from tests.scenarios import CASES, SCENARIOS, public_estimators
 
 TOLERANCE = {np.float32: 1e-4, np.float64: 1e-9}

@@ -45,7 +45,7 @@ class Centred:
 
     def blocks(self) -> list[slice]:
         count, columns = self.X.shape
-        return fixed_blocks(count, max(self.device.fixed_block_bytes // (4 * columns), 64))
+        return fixed_blocks(count, max(self.device.fixed_block_bytes // (16 * columns), 256))
 
     def _less_mean(self, values: Array, columns: slice, mended: bool) -> Array:
         values = self.xp.astype(values, self.dtype, copy=False) - self._coarse[columns]
@@ -90,7 +90,10 @@ class Centred:
         offset = self._fine @ factor
 
         def product_of(block: slice) -> Array:
-            return self.rows(block, mended=False) @ factor - offset
+            product = self.rows(block, mended=False) @ factor
+            if self.dtype != xp.float64:
+                product -= offset
+            return product
 
         return fill_rows(self.device, product_of, self.blocks(), (matrix.shape[1],), dtype)
 

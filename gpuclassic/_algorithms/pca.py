@@ -5,7 +5,7 @@ Its eigenvalues, the squared singular values of the centred data, are called *en
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse.linalg
@@ -15,7 +15,7 @@ from gpuclassic._algorithms.centring import Centred
 from gpuclassic._backend.devices import Array, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 
-# An energy below this share of the largest has lost too many digits to products of this width.
+# An energy is trusted if it is at least this share of the scale of the arithmetic that made it.
 _TRUSTED = {32: 1e-4, 64: 1e-6}
 #: An energy below this share of the largest is rounding error in the data itself.
 NEGLIGIBLE = 1e-28
@@ -33,58 +33,72 @@ def _descending(data: Centred, matrix: Array, count: int) -> tuple[np.ndarray, A
     return np.maximum(to_host(widen(values))[::-1], 0), data.xp.flip(widen(vectors), axis=1)
 
 
-def _is_trusted(energies: np.ndarray, kept: int, remainder: float, rank: int, floor: float) -> bool:
-    noise = remainder / (rank - kept) if kept < rank else math.inf
-    return bool(min(energies[max(kept, 1) - 1], noise) >= floor)
+def _shortcut(data: Centred, matrix: Array, kept: int) -> Components | None:
+    """A few eigenpairs in the data's own precision, if all that they report can be trusted."""
+    xp, side = data.xp, matrix.shape[0]
+    energies, vectors = _descending(data, xp.astype(matrix, data.dtype, copy=False), kept)
+    remainder = float(xp.linalg.trace(matrix)) - energies.sum()
+    least = _TRUSTED[xp.finfo(data.dtype).bits] * energies[0]
+    return Components(vectors, energies, remainder) if remainder / (side - kept) >= least else None
+
+
+def _whole_spectrum(
+    data: Centred, matrix: Array, is_wide: bool, needed: Callable[[np.ndarray], int]
+) -> tuple[np.ndarray, Array]:
+    """All the eigenpairs. The first ``needed`` energies, and the sum of the rest, are accurate.
+
+    Squaring the data spoils its weakest directions. If those matter, the data is passed over
+    again as seen in them alone, which gives them the accuracy of an SVD.
+    """
+    xp, side = data.xp, matrix.shape[0]
+    energies, vectors = _descending(data, matrix, side)
+    diagonal = xp.linalg.diagonal(matrix)
+    rank = min(data.X.shape[0] - 1, int(xp.count_nonzero(diagonal)))
+    # The products err in proportion to the columns that a direction mixes, and the eigensolver in
+    # proportion to the largest energy.
+    mixed = to_host(diagonal @ (vectors * vectors))
+    least = np.maximum(_TRUSTED[xp.finfo(data.dtype).bits] * mixed, _TRUSTED[64] * energies[0])
+    while True:
+        energies[rank:] = 0
+        doubtful = (energies < least) & (least > NEGLIGIBLE * energies[0])
+        count = min(needed(energies), rank)
+        is_rest_right = energies[count:rank].sum() >= least[count:rank][doubtful[count:rank]].sum()
+        if not doubtful[:count].any() and is_rest_right:
+            return energies, vectors
+        cut = max(int(doubtful.argmax()), 1)
+        weak = vectors[:, cut:]
+        matrix = data.in_float64().gram(is_wide, weak)
+        weak_energies, rotation = _descending(data, matrix, side - cut)
+        vectors = xp.concat([vectors[:, :cut], weak @ rotation], axis=1)
+        energies[cut:] = np.minimum(weak_energies, energies[cut - 1])
+        least[:cut], least[cut:] = 0, _TRUSTED[64] * energies[cut]
 
 
 def exact_components(
-    data: Centred, wanted: int | Callable[[np.ndarray], int], all_exact: bool = False
+    data: Centred, wanted: int | Callable[[np.ndarray], int], reads_all: bool = False
 ) -> Components:
-    """From the Gram matrix of the shorter side. ``wanted`` may choose a number from the energies.
+    """From the Gram matrix of the shorter side.
 
-    Squaring the data spoils its weakest directions. If those are needed, the data is passed over
-    again as seen in them alone, which gives them the accuracy of an SVD.
+    ``wanted`` may be a function of the energies, and ``reads_all`` of them rather than their sums.
     """
     xp, (count, columns) = data.xp, data.X.shape
     is_wide, side = count < columns, min(count, columns)
-    rank = min(count - 1, columns)
-    matrix, share = data.gram(is_wide), _TRUSTED[xp.finfo(data.dtype).bits]
-
-    def finished(vectors: Array, energies: np.ndarray, kept: int, remainder: float) -> Components:
-        vectors = vectors[:, :kept]
-        if is_wide and kept:
-            precise = energies[kept - 1] < _TRUSTED[32] * energies[0]
-            source = data.in_float64() if precise else data
-            vectors = xp.linalg.qr(source.transposed_times(vectors))[0]
-        elif is_wide:
-            vectors = data.device.zeros((columns, 0), xp.float64)
-        return Components(vectors, energies[:kept], remainder)
-
+    matrix = data.gram(is_wide)
+    choose = wanted if callable(wanted) else lambda _: wanted
+    found = None
     if isinstance(wanted, int) and 0 < 6 * wanted < side:
-        energies, vectors = _descending(data, xp.astype(matrix, data.dtype, copy=False), wanted)
-        remainder = float(xp.linalg.trace(matrix)) - energies.sum()
-        if _is_trusted(energies, wanted, remainder, rank, share * energies[0]):
-            return finished(vectors, energies, wanted, remainder)
-
-    energies, vectors = _descending(data, matrix, side)
-    floor = share * energies[0]
-    while True:
-        kept = wanted if isinstance(wanted, int) else wanted(energies)
-        needed = rank if all_exact else min(kept, rank)
-        remainder = float(energies[needed:].sum())
-        if floor <= NEGLIGIBLE * energies[0] or _is_trusted(
-            energies, needed, remainder, rank, floor
-        ):
-            return finished(vectors, energies, kept, float(energies[kept:].sum()))
-        cut = int(np.count_nonzero(energies >= floor))
-        weak = vectors[:, cut:]
-        weak_energies, rotation = _descending(
-            data, data.in_float64().gram(is_wide, weak), side - cut
-        )
-        vectors = xp.concat([vectors[:, :cut], weak @ rotation], axis=1)
-        energies[cut:] = np.minimum(weak_energies, energies[cut - 1])
-        floor = _TRUSTED[64] * min(weak_energies[0], floor)
+        found = _shortcut(data, matrix, wanted)
+    if found is None:
+        energies, vectors = _whole_spectrum(data, matrix, is_wide, len if reads_all else choose)
+        kept = choose(energies)
+        found = Components(vectors[:, :kept], energies[:kept], float(energies[kept:].sum()))
+    if not is_wide:
+        return found
+    if len(found.energies) == 0:
+        return replace(found, directions=data.device.zeros((columns, 0), xp.float64))
+    if found.energies[-1] < _TRUSTED[32] * found.energies[0]:
+        data = data.in_float64()
+    return replace(found, directions=xp.linalg.qr(data.transposed_times(found.directions))[0])
 
 
 def _within(data: Centred, basis: Array, kept: int) -> Components:

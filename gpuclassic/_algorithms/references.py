@@ -22,10 +22,10 @@ from gpuclassic._backend.kernels.language import Formula
 from gpuclassic._backend.sparse import Csr, Matrix, dense, take_rows
 from gpuclassic._ops import folds
 from gpuclassic._ops.box_tree import build_tree
+from gpuclassic._ops.pairs import NARROW
 from gpuclassic._ops.tree_search import BoxTree, nearest_in_tree
 
 _ALWAYS_TREE_COLUMNS = 4
-_MOST_TREE_COLUMNS = 15
 _LEAST_TREE_ROWS = 1024
 _OPENED_LEAF_COST = 12  # against screening the same points
 _LEAST_PROJECTED = (8192, 96)  # rows and columns
@@ -40,8 +40,15 @@ class References:
         self.count, self.columns = rows.shape
         self.points = metric.points(rows)
         self.is_sparse = isinstance(rows, Csr)
+        terms = 8 * rows.size / self.count if self.is_sparse else self.columns
+        #: The cost of one canonical score, counted in a matrix product's multiply-adds.
+        self.pair_cost = self.device.recheck_cost * (64 + terms * (metric.name != "precomputed"))
         self._screens: dict[tuple[Any, ...], Screen] = {}
         self._queries_seen = 0
+
+    def is_graph(self, queries: Matrix) -> bool:
+        """Whether the queries list their only candidates, with their distances."""
+        return self.metric.name == "precomputed" and isinstance(queries, Csr)
 
     def comparable(self, queries: Matrix) -> Matrix:
         """A block of queries, sparse if the references are and dense if they are not."""
@@ -69,7 +76,7 @@ class References:
             self.device.runs_kernels
             and self.metric.name not in ("cosine", "precomputed")
             and not self.is_sparse
-            and self.columns <= _MOST_TREE_COLUMNS
+            and self.columns < NARROW
             and self.count >= _LEAST_TREE_ROWS
         )
         return self._tree_that_prunes if suits else None

@@ -21,7 +21,7 @@ from gpuclassic._backend.sparse import Csr, Matrix, dense, take_rows
 from gpuclassic._ops.pairs import closer_scores
 
 _LEAST_POOL = 4096
-_POOL_PER_CENTRE = 64
+_POOL_PER_CENTRE = 16
 _OUT_OF_DATE = 1 / 3
 
 
@@ -93,7 +93,7 @@ def kmeans_plusplus(
     while found < k:
         closest = xp.minimum(closest, nearest_scores(X, centres[-1]))
         pool = (X, weights, closest)
-        if count > 2 * size:
+        if count > 1.5 * size:
             rows = _draw(weights * closest, (np.arange(size) + generator.uniform()) / size)
             stale = xp.take(closest, rows)
             pool = (take_rows(X, rows), 1 / xp.where(stale > 0, stale, 1.0), stale)

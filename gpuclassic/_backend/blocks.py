@@ -21,7 +21,8 @@ def row_blocks(device: Device, rows: int, row_bytes: float, cost: float = 0) -> 
     """
     parts = -(-rows // max(int(device.budget() // max(row_bytes, 1)), 1))
     if device.is_threaded:
-        parts = max(parts, len(threads.shares(rows, cost, interruptible=True)))
+        # Each block repeats many array calls, which hold the interpreter, so it must be larger.
+        parts = max(parts, threads.worthwhile_parts(cost / 4))
         if parts > 1:
             parts += -parts % threads.count()
     return threads.evenly(rows, parts)

@@ -1,7 +1,6 @@
 """Where arrays live, where a job runs, and what each place can do."""
 
 import contextlib
-import contextvars
 import functools
 import os
 import re
@@ -14,7 +13,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from gpuclassic._backend import cuda, threads
+from gpuclassic._backend import cuda, settings, threads
 
 Array: TypeAlias = Any
 
@@ -22,25 +21,6 @@ Array: TypeAlias = Any
 # arithmetic on each byte to repay its trip over the bus.
 _LEAST_GPU_WORK = 1e9
 _LEAST_WORK_PER_BYTE = 8
-
-_kernels_wanted: contextvars.ContextVar[bool | None] = contextvars.ContextVar(
-    "kernels_wanted", default=None
-)
-
-
-@contextlib.contextmanager
-def using_kernels(wanted: bool) -> Iterator[None]:
-    """Override GPUCLASSIC_KERNELS in this thread and the work that it shares out."""
-    token = _kernels_wanted.set(wanted)
-    try:
-        yield
-    finally:
-        _kernels_wanted.reset(token)
-
-
-def kernels_wanted() -> bool:
-    wanted = _kernels_wanted.get()
-    return os.environ.get("GPUCLASSIC_KERNELS") != "0" if wanted is None else wanted
 
 
 class Device:
@@ -68,7 +48,7 @@ class Device:
 
     @property
     def runs_kernels(self) -> bool:
-        return self.has_kernels and kernels_wanted()
+        return self.has_kernels and settings.current().kernels
 
     @functools.cached_property
     def target(self) -> Any:
@@ -80,12 +60,7 @@ class Device:
 
     def budget(self) -> int:
         """The bytes of working memory that one row block may use."""
-        asked = os.environ.get("GPUCLASSIC_BLOCK_MIB")
-        if not asked:
-            return self._default_budget()
-        if not re.fullmatch(r"\d*\.?\d+", asked) or not float(asked):
-            raise ValueError(f"GPUCLASSIC_BLOCK_MIB must be a positive number, not {asked!r}")
-        return int(float(asked) * 2**20)
+        return settings.current().block_bytes or self._default_budget()
 
     def tile_bytes(self) -> int:
         """The size of a block that is written and then read again at once."""
@@ -95,9 +70,11 @@ class Device:
         """The size of a block that is read many times."""
         return self.budget() // 2
 
-    def active(self, n_jobs: int | None = None) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def active(self, n_jobs: int | None = None) -> Iterator[None]:
         """The context in which all work on this device is done."""
-        return threads.limited_to(n_jobs)
+        with settings.held(), threads.limited_to(n_jobs):
+            yield
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         """``array`` on this device, C-contiguous, without a copy if it is so already."""
@@ -200,7 +177,7 @@ class Cuda(Device):
 
         self._budget = 0
         card = self._cupy.cuda.Device(self.handle.id)  # its own, as a Device is not thread-safe
-        with card, cupyx.errstate(linalg="raise"), threads.limited_to(n_jobs):
+        with card, cupyx.errstate(linalg="raise"), super().active(n_jobs):
             yield
 
     def put(self, array: Array, dtype: Any = None) -> Array:

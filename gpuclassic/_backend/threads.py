@@ -124,17 +124,18 @@ def evenly(items: int, parts: int) -> list[slice]:
     return [slice(items * part // parts, items * (part + 1) // parts) for part in range(parts)]
 
 
-def shares(items: int, cost: float, interruptible: bool = False) -> list[slice]:
-    """Cut up a job of ``cost`` operations, whose result does not depend on the cuts.
-
-    A job that is not ``interruptible`` by itself is cut finely enough for Ctrl-C.
-    """
-    if cost < 2 * _LEAST_SHARE:
-        return [slice(0, items)]
+def worthwhile_parts(cost: float) -> int:
+    """How many parts to share a job of ``cost`` operations among the threads."""
     workers = count()
     rounds = 4 if workers > 1 and cost > 256 * workers * _LEAST_SHARE else 1
-    parts = min(int(cost // _LEAST_SHARE), workers * rounds)
-    return evenly(items, parts if interruptible else max(parts, int(cost // _MOST_SHARE)))
+    return max(min(int(cost // _LEAST_SHARE), workers * rounds), 1)
+
+
+def shares(items: int, cost: float) -> list[slice]:
+    """Cut up a job whose result does not depend on the cuts, and which cannot be interrupted."""
+    if cost < 2 * _LEAST_SHARE:
+        return [slice(0, items)]
+    return evenly(items, max(worthwhile_parts(cost), int(cost // _MOST_SHARE)))
 
 
 def run(function: Callable[[_Piece], _Result], pieces: Sequence[_Piece]) -> list[_Result]:

@@ -55,6 +55,11 @@ class Estimator(BaseEstimator):
         shared = {"device": parameters.DEVICE, "n_jobs": parameters.N_JOBS}
         parameters.check_all(self, {**self._rules, **shared})
 
+    def _check_ready(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # for its error, as it is slow beside predicting one row
+        self._check_parameters()
+
     def _device_for(self, X: Matrix, home: Device, fitting: bool) -> Device:
         size = X.size * device_of(X).xp.finfo(X.dtype).bits // 8
         return choose_device(self.device, home, self._work(X, fitting), size)
@@ -62,7 +67,7 @@ class Estimator(BaseEstimator):
     @contextlib.contextmanager
     def _placed(self, X: Matrix, home: Device, fitting: bool) -> Iterator[Job]:
         device = self._device_for(X, home, fitting)
-        with device.active(self.n_jobs):
+        with contextlib.nullcontext() if device is home else device.active(self.n_jobs):
             yield Job(moved(X, device), device, home, X)
 
     @contextlib.contextmanager
@@ -85,8 +90,7 @@ class Estimator(BaseEstimator):
     @contextlib.contextmanager
     def _applying(self, X: Any, same_columns: bool = True) -> Iterator[Job]:
         """Check and place the input of a fitted estimator's method."""
-        check_is_fitted(self)
-        self._check_parameters()
+        self._check_ready()
         home = device_of(X)
         with home.active(self.n_jobs):
             if same_columns and hasattr(X, "columns"):  # a wrong name explains more than its NaNs

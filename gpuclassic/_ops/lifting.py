@@ -12,10 +12,12 @@ from gpuclassic._backend.kernels.language import (
     PACK,
     Array,
     Value,
+    across,
     formula,
     lane,
     like,
     load,
+    load_rest,
     maximum,
     minimum,
     multiply_add,
@@ -28,6 +30,7 @@ from gpuclassic._backend.kernels.launch import kernel, op
 
 #: Coordinates are clipped here, so that no square overflows. Clipping only shortens distances.
 FAR = 2.0**40
+_FEW = 6  # columns that are quicker one by one than as a pack
 
 
 class Frame(NamedTuple):
@@ -104,12 +107,19 @@ def _lift(X: Array, rows: Array, centre: Array, scale: Value, out: Array, length
             pack = like(_lifted(like(load(X, row, c), scale), load(centre, 0, c), scale), zero)
             store(out, i, c, pack)
             totals = multiply_add(pack, pack, totals)
-        total = pack_sum(totals)
-        for c in range(packed, columns):
-            value = like(_lifted(like(X[row, c], scale), centre[0, c], scale), zero)
-            total = multiply_add(value, value, total)
-            if lane() == 0:
-                out[i, c] = value
+        for c in across(packed, columns):
+            out[i, c] = like(_lifted(like(X[row, c], scale), centre[0, c], scale), zero)
+        total = zero
+        if columns < _FEW:
+            for c in range(columns):
+                value = like(_lifted(like(X[row, c], scale), centre[0, c], scale), zero)
+                total = multiply_add(value, value, total)
+        else:
+            if packed < columns:
+                x, origin = like(load_rest(X, row, packed), scale), load_rest(centre, 0, packed)
+                pack = like(_lifted(x, origin, scale), zero)
+                totals = multiply_add(pack, pack, totals)
+            total = pack_sum(totals)
         if lane() == 0:
             lengths[i] = total
 

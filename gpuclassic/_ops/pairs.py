@@ -1,11 +1,13 @@
 """Canonical scores of listed pairs of rows: float64, in one order, on every device.
 
-For dense rows, the columns that fill whole packs are folded into ``PACK`` interleaved totals,
-which are then halved down to one. The remaining columns follow in order. Sparse rows are folded
-in the order of their columns.
+Dense rows of fewer than ``NARROW`` columns are folded in order. Longer ones, padded with zeros,
+are folded into ``PACK`` interleaved totals, which are then halved down to one. Sparse rows are
+folded in the order of their columns.
 """
 
 from typing import NamedTuple
+
+import array_api_extra as xpx
 
 from gpuclassic._backend.blocks import fill_rows, tiles
 from gpuclassic._backend.devices import device_of, namespace
@@ -19,6 +21,7 @@ from gpuclassic._backend.kernels.language import (
     lane_items,
     like,
     load,
+    load_rest,
     minimum,
     pack_max,
     pack_sum,
@@ -29,6 +32,8 @@ from gpuclassic._backend.kernels.language import (
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._backend.sparse import Csr
 from gpuclassic._ops import folds
+
+NARROW = 16
 
 
 class Pairs(NamedTuple):
@@ -68,18 +73,19 @@ def fold_pairs(
     device = device_of(left)
     xp, columns = device.xp, left.shape[1]
     merge = xp.maximum if fold is folds.largest else xp.add
-    packed = columns - columns % PACK
+    step = 1 if columns < NARROW else PACK
+
+    def padded(matrix: Array, rows: Array) -> Array:
+        return xpx.pad(widen(xp.take(matrix, rows, axis=0)), ((0, 0), (0, -columns % step)))
 
     def scores(block: slice) -> Array:
-        x, y = widen(xp.take(left, i[block], axis=0)), widen(xp.take(right, j[block], axis=0))
+        x, y = padded(left, i[block]), padded(right, j[block])
         a, b = _factors_of(factors, block)
-        total = device.zeros((x.shape[0], PACK if packed else 1), xp.float64)
-        for c in range(0, packed, PACK):
-            total = fold(total, x[:, c : c + PACK], y[:, c : c + PACK], a, b)
+        total = device.zeros((x.shape[0], step), xp.float64)
+        for c in range(0, columns, step):
+            total = fold(total, x[:, c : c + step], y[:, c : c + step], a, b)
         while half := total.shape[1] // 2:
             total = merge(total[:, :half], total[:, half:])
-        for c in range(packed, columns):
-            total = fold(total, x[:, c : c + 1], y[:, c : c + 1], a, b)
         return total[:, 0]
 
     return fill_rows(device, scores, tiles(device, i.shape[0], 24 * columns), (), xp.float64)
@@ -101,17 +107,18 @@ def folded(
     """One score, which a whole team works out and receives. ``total`` is a zero, and the score is
     canonical if that is float64."""
     columns = left.shape[1]
-    packed = columns & -PACK
-    if packed > 0:
-        totals = spread(total)
-        for c in range(0, packed, PACK):
-            totals = fold(
-                totals, like(load(left, i, c), total), like(load(right, j, c), total), a, b
-            )
-        total = merge(totals)
-    for c in range(packed, columns):
-        total = fold(total, like(left[i, c], total), like(right[j, c], total), a, b)
-    return total
+    if columns < NARROW:
+        for c in range(columns):
+            total = fold(total, like(left[i, c], total), like(right[j, c], total), a, b)
+        return total
+    packed, totals = columns & -PACK, spread(total)
+    for c in range(0, packed, PACK):
+        x, y = load(left, i, c), load(right, j, c)
+        totals = fold(totals, like(x, total), like(y, total), a, b)
+    if packed < columns:
+        x_rest, y_rest = load_rest(left, i, packed), load_rest(right, j, packed)
+        totals = fold(totals, like(x_rest, total), like(y_rest, total), a, b)
+    return merge(totals)
 
 
 @kernel()

@@ -1,6 +1,6 @@
 """Exact search in a tree of boxes, for data with few columns.
 
-A team serves one query, and scores a whole leaf as one pack. With fewer than ``PACK`` columns
+A team serves one query, and scores a whole leaf as one pack. With fewer than ``NARROW`` columns
 that score is the canonical one, and a box's bound, being rounded the same way, never exceeds it.
 """
 

@@ -9,7 +9,6 @@ import numpy as np
 import scipy.sparse
 from sklearn import get_config
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from gpuclassic._algorithms.metrics import Metric
 from gpuclassic._algorithms.neighbors import Neighbours, nearest
@@ -122,8 +121,7 @@ class NeighborsBase(Estimator):
                 self._check_distances(job.X)
                 yield job
             return
-        check_is_fitted(self)
-        self._check_parameters()
+        self._check_ready()
         device = self._device_for(self._fit_X, device_of(self._fit_X), fitting=False)
         with device.active(self.n_jobs):
             yield Job(None, device, device_of(self._fit_X), None)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gpuclassic._algorithms.neighbors import Neighbourhoods, within
+from gpuclassic._algorithms.radius import Neighbourhoods, within
 from gpuclassic._backend.devices import Array, to_host
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Job

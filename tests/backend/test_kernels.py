@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 import gpuclassic
-from gpuclassic._backend.devices import CPU, using_kernels
+from gpuclassic._backend.devices import CPU
 from gpuclassic._backend.kernels import cuda
 from gpuclassic._backend.kernels.language import lane_items
 from gpuclassic._backend.kernels.launch import Kernel, KernelFallbackWarning, kernel, op
+from gpuclassic._backend.settings import using_kernels
 from tests.backend import sample_kernels as samples
 from tests.cuda_without_gpu.emulator import emulating
 from tests.cuda_without_gpu.requirements import require_cupy, require_nvrtc

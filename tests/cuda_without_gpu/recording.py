@@ -9,9 +9,10 @@ from unittest import mock
 import numpy as np
 
 from gpuclassic._backend import threads
-from gpuclassic._backend.devices import CPU, Cuda, using_kernels
+from gpuclassic._backend.devices import CPU, Cuda
 from gpuclassic._backend.kernels.cuda import CudaTarget
 from gpuclassic._backend.kernels.launch import Kernel
+from gpuclassic._backend.settings import using_kernels
 from tests.cuda_without_gpu.memory import copied
 from tests.cuda_without_gpu.requirements import require_cupy
 

@@ -32,7 +32,7 @@ FLOAT64_ON_PURPOSE = {
 
 #: Of those, the ones that may do so in an innermost loop that also computes in float32.
 MIXED_ON_PURPOSE = {
-    r"lift\(float64": "rows are centred in float64, and then narrowed",
+    "lift.*float64.*float32": "rows are centred in float64, and then narrowed",
 }
 
 #: Outputs that only rule contenders out, with a margin for rounding. Fusing may move them.

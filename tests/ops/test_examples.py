@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpuclassic._backend.devices import CPU, to_host, using_kernels
+from gpuclassic._backend.devices import CPU, to_host
+from gpuclassic._backend.settings import using_kernels
 from gpuclassic._ops.examples import EXAMPLES
 
 

@@ -201,6 +201,22 @@ def load(typing: Any, matrix: _Type, row: _Type, column: _Type) -> Any:
 
 
 @intrinsic
+def load_rest(typing: Any, matrix: _Type, row: _Type, column: _Type) -> Any:
+    def generate(context: _Code, builder: _Code, signature: Any, values: Any) -> _Code:
+        shape = context.make_array(matrix)(context, builder, values[0]).shape
+        left = builder.sub(builder.extract_value(shape, 1), values[2])
+        left = _convert(context, builder, left, types.intp, Pack(types.int32))
+        present = builder.icmp_signed("<", _positions(range(PACK)), left)
+        zeros = ir.Constant(context.get_value_type(signature.return_type), None)
+        operands = [_address(context, builder, matrix, values), _INT32(1), present, zeros]
+        kind = ir.FunctionType(zeros.type, [operand.type for operand in operands])
+        name = f"llvm.masked.load.v{PACK}{zeros.type.element.intrinsic_name}.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+    return Pack(matrix.dtype)(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
 def store(typing: Any, matrix: _Type, row: _Type, column: _Type, pack: _Type) -> Any:
     def generate(context: _Code, builder: _Code, signature: Any, values: Any) -> None:
         builder.store(values[3], _address(context, builder, matrix, values), align=1)

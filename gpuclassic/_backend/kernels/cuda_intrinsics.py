@@ -14,6 +14,7 @@ from gpuclassic._backend.kernels.language import (
     intrinsic,
     lane,
     lanes,
+    like,
     maximum,
     shared,
     team_scan,
@@ -36,6 +37,13 @@ def _add(a: Value, b: Value) -> Value:
 
 def _load(matrix: Array, row: int, column: int) -> Value:
     return matrix[row, column + lane()]
+
+
+def _load_rest(matrix: Array, row: int, column: int) -> Value:
+    value = like(0, matrix[row, column])
+    if column + lane() < matrix.shape[1]:
+        value = matrix[row, column + lane()]
+    return value
 
 
 def _store(matrix: Array, row: int, column: int, pack: Value) -> None:
@@ -139,7 +147,16 @@ def intrinsics(team_size: int) -> dict[str, Any]:
         "sqrt": _by_width("sqrtf", "sqrt", "({})"),
         "where": Expression("{} ? {} : {}", typed_by=1),
     }
-    for function in (_load, _store, _pack_sum, _pack_max, _team_scan, _team_sum, _team_argmin):
+    for function in (
+        _load,
+        _load_rest,
+        _store,
+        _pack_sum,
+        _pack_max,
+        _team_scan,
+        _team_sum,
+        _team_argmin,
+    ):
         source = Source(function, {}, is_kernel=False)
         table[function.__name__.lstrip("_")] = device_function(source, table)
     return table

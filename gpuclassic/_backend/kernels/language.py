@@ -12,7 +12,7 @@ Each target supplies its own version of every name marked ``@intrinsic``.
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
-from array_api_compat import array_namespace
+from gpuclassic._backend.devices import namespace
 
 Array: TypeAlias = Any
 Value: TypeAlias = Any  # a scalar, a pack or, in a portable form, an array
@@ -133,6 +133,12 @@ def load(matrix: Array, row: int, column: int) -> Value:
 
 
 @intrinsic
+def load_rest(matrix: Array, row: int, column: int) -> Value:
+    """``matrix[row, column:]``, which is shorter than a pack, followed by zeros."""
+    return _only_in_kernels()
+
+
+@intrinsic
 def store(matrix: Array, row: int, column: int, pack: Value) -> None:
     _only_in_kernels()
 
@@ -189,7 +195,7 @@ def like(value: Value, model: Value) -> Value:
 @intrinsic
 def widen(value: Value) -> Value:
     """``value`` as float64."""
-    xp = array_namespace(value)
+    xp = namespace(value)
     return xp.astype(value, xp.float64, copy=False)
 
 
@@ -221,12 +227,12 @@ def absolute(value: Value) -> Value:
 
 @intrinsic
 def sqrt(value: Value) -> Value:
-    return array_namespace(value).sqrt(value)
+    return namespace(value).sqrt(value)
 
 
 @intrinsic
 def where(condition: Value, a: Value, b: Value) -> Value:
-    return array_namespace(condition).where(condition, a, b)
+    return namespace(condition).where(condition, a, b)
 
 
 @formula

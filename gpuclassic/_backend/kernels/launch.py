@@ -18,6 +18,7 @@ _Result = TypeVar("_Result")
 
 _PACK_OPERATIONS = (
     language.load,
+    language.load_rest,
     language.store,
     language.pick,
     language.ballot,
