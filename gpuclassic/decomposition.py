@@ -157,14 +157,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         elif solver in ("auto", "arpack"):
             lanczos_cost = 400 * (wanted + 10) * (data.X.size + side * wanted)
             solver = "full" if exact_cost < lanczos_cost or 2 * wanted >= side else "arpack"
+        if solver in ("full", "covariance_eigh") or wanted == 0:
+            return pca.exact_components(data, wanted)
         generator = check_random_state(self.random_state)
-        if solver == "randomized" and wanted:
+        if solver == "randomized":
             return pca.randomised_components(
                 data, wanted, self.n_oversamples, iterations, generator
             )
-        if solver == "arpack" and wanted:
-            return pca.lanczos_components(data, wanted, self.tol, generator)
-        return pca.exact_components(data, wanted)
+        return pca.lanczos_components(data, wanted, self.tol, generator)
 
     def _fit(self, job: Job) -> None:
         xp, (rows, columns), dtype = job.device.xp, job.X.shape, job.X.dtype

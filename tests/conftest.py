@@ -1,17 +1,22 @@
+import importlib.util
 import os
 
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # scikit-learn's array API checks need it
 
 import numpy as np
 import pytest
-from hypothesis import settings
 
 from gpuclassic._backend import cuda
 from gpuclassic._backend.devices import CPU, choose_device, device_of
 from gpuclassic._backend.settings import using_kernels
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+if importlib.util.find_spec("hypothesis"):  # the parity suite also runs where it is absent
+    from hypothesis import settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+    )
+    settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):

@@ -44,10 +44,6 @@ class DenseRowsTo:
     def labels(self, block: Array, bounds: Bounds | None = None) -> Array:
         return nearest_centres(block, self.centres, bounds)
 
-    def scores_at(self, block: Array, labels: Array) -> Array:
-        each = device_of(block).arange(block.shape[0])
-        return fold_pairs(block, self.centres.values, each, labels, folds.squares)
-
     def all_scores(self, block: Array) -> Array:
         """Right to ten digits in a float64 frame, though not canonical."""
         rows, lengths = lift(block, device_of(block).arange(block.shape[0]), self.centres.frame)
@@ -67,9 +63,6 @@ class SparseRowsTo:
 
     def labels(self, block: Csr, bounds: Bounds | None = None) -> Array:
         return namespace(block).argmin(self.all_scores(block), axis=1)
-
-    def scores_at(self, block: Csr, labels: Array) -> Array:
-        return self.all_scores(block)[block.held_by.arange(block.shape[0]), labels]
 
     def all_scores(self, block: Csr) -> Array:
         lengths = row_lengths(block)[:, None] + self.lengths
@@ -106,13 +99,17 @@ def assign(X: Matrix, centres: Array) -> Array:
 
 def nearest_scores(X: Matrix, centres: Array, labels: Array | None = None) -> Array:
     """The canonical squared distance of each row to its nearest centre, or to that of its label."""
-    device, to = device_of(X), rows_to(centres, frame_for(X, centres))
+    device, (count, k) = device_of(X), (X.shape[0], centres.shape[0])
+    if labels is None:
+        labels = assign(X, centres) if k > 1 else device.zeros(count, device.xp.int64)
+    if not isinstance(X, Csr):
+        return fold_pairs(X, centres, device.arange(count), labels, folds.squares)
+    to = SparseRowsTo(centres)
 
     def scores(block: slice) -> Array:
-        rows = X[block, :]
-        return to.scores_at(rows, to.labels(rows) if labels is None else labels[block])
+        return to.all_scores(X[block, :])[device.arange(block.stop - block.start), labels[block]]
 
-    return fill_rows(device, scores, assignment_blocks(X, centres.shape[0]), (), device.xp.float64)
+    return fill_rows(device, scores, assignment_blocks(X, k), (), device.xp.float64)
 
 
 def precise_rows_to(X: Matrix, centres: Array) -> DenseRowsTo | SparseRowsTo:

@@ -7,6 +7,7 @@ from gpuclassic._backend.blocks import fill_rows, fixed_blocks, sum_blocks
 from gpuclassic._backend.devices import Array, device_of
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._backend.sparse import Csr, Matrix, dense
+from gpuclassic._ops.lifting import typical_row
 from gpuclassic._ops.sparse_products import sparse_product
 
 _RUN = 4096  # the most rows that are summed in the working dtype; runs add up in float64
@@ -31,8 +32,7 @@ class Centred:
             totals = group_totals(X, device.zeros(count, xp.int64), 1)[0]
             return cls(X, totals[0, :] / count, xp.float64)
         # Differences from a typical row add up without loss, whatever the offset.
-        sample = X[:: -(-count // 15), :]
-        rough = cls(X, widen(xp.sort(sample, axis=0, stable=False)[sample.shape[0] // 2, :]), dtype)
+        rough = cls(X, widen(typical_row(X)), dtype)
 
         def sums(block: slice) -> Array:
             values = rough.rows(block, mended=False)

@@ -9,7 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 from gpuclassic._algorithms.metrics import Points
-from gpuclassic._backend.devices import Array, device_of, namespace, to_host
+from gpuclassic._backend.devices import Array, device_of, namespace
 from gpuclassic._backend.kernels.language import maximum, widen
 from gpuclassic._ops.lifting import Frame, Lifted, lift
 
@@ -50,58 +50,50 @@ class Embedding(NamedTuple):
         return math.sqrt(self.width) * (self.frame.centre.shape[0] + 4) * epsilon / 2
 
     def error(self) -> tuple[float, float]:
-        relative, floor = self.frame.error(self.frame.centre.shape[0])
+        """``(relative, floor)``"""
         if self.basis is None:
-            return relative, floor
-        return 3 * relative + 4 * self._projection_error(), 2 * floor
+            return self.frame.relative, self.frame.floor
+        return 3 * self.frame.relative + 4 * self._projection_error(), 2 * self.frame.floor
 
-    def __call__(self, points: Points, rows: Array) -> Lifted:
-        lifted = lift(*_source(points, rows), self.frame)
+    def _seen(self, whole: Lifted) -> Lifted:
         if self.basis is None:
-            return lifted
-        xp = namespace(rows)
-        inside = lifted.rows @ self.basis
+            return whole
+        xp, inside = namespace(whole.rows), whole.rows @ self.basis
         # Lengthened, so that rounding cannot make the distance from the subspace too small.
-        lengths = lifted.lengths * (1 + 2 * self._projection_error() + self.frame.error(1)[0])
-        lengths += lifted.lengths * self.frame.error(lifted.rows.shape[1])[0]
+        lengths = whole.lengths * (1 + 2 * self._projection_error() + self.frame.relative)
         outside = xp.sqrt(maximum(lengths - xp.vecdot(inside, inside), 0.0))
         return Lifted(xp.concat([inside, outside[:, None]], axis=1), lengths)
+
+    def __call__(self, points: Points, rows: Array) -> Lifted:
+        return self._seen(lift(*_source(points, rows), self.frame))
 
     def projected(self, references: Points, order: Array, recheck_cost: float) -> "Embedding":
         """The cheapest of this embedding and its projections, judged on a pilot sample.
 
         ``recheck_cost`` is the cost of a column of a canonical score, in columns of screening.
         """
-        xp, count, columns = namespace(order), order.shape[0], self.width
-        widths = [width for width in _WIDTHS if 2 * width <= columns]
+        device, columns = device_of(order), self.width
+        xp, widths = device.xp, [width for width in _WIDTHS if 2 * width <= columns]
         basis = _leading_directions(self(references, order[:_SAMPLE]), widths[-1] - 1)
-        options = [
-            self,
-            *(self._replace(basis=device_of(order).put(basis[:, : w - 1])) for w in widths),
-        ]
         # Judged on other rows than made the basis, or noise would look like structure.
-        pilot = order[_SAMPLE : 2 * _SAMPLE + _PROBES]
-        whole = self(references, pilot)
-        bounds = _probe_bounds(whole.rows, whole.lengths, 0.0)
-        third = xp.sort(bounds, axis=1, stable=False)[:, 2:3]
-        inside = whole.rows @ basis
-        costs = []
-        for option in options:
-            if option.basis is not None:
-                kept = inside[:, : option.width - 1]
-                outside = xp.sqrt(maximum(whole.lengths - xp.vecdot(kept, kept), 0.0))
-                rows = xp.concat([kept, outside[:, None]], axis=1)
-                bounds = _probe_bounds(rows, whole.lengths, option.error()[0])
-            share = float(to_host(xp.count_nonzero(bounds <= third))) / bounds.size
-            # Neighbours draw closer as the references grow, and a smaller share survives.
-            share **= 1 + 0.1 * math.log(count / _SAMPLE / 8) if count > 8 * _SAMPLE else 1
-            costs.append(option.width + share * recheck_cost * columns)
-        return options[costs.index(min(costs))]
+        pilot = self(references, order[_SAMPLE : 2 * _SAMPLE + _PROBES])
+        third_nearest = xp.sort(_probe_bounds(pilot, 0.0), axis=1, stable=False)[:, 2:3]
+        # Neighbours draw closer as the references grow in number, and a smaller share survives.
+        thinning = 1 + 0.1 * max(math.log(order.shape[0] / (8 * _SAMPLE)), 0)
+
+        def cost(option: Embedding) -> float:
+            survives = _probe_bounds(option._seen(pilot), option.error()[0]) <= third_nearest
+            share = int(xp.count_nonzero(survives)) / survives.size
+            return option.width + share**thinning * recheck_cost * columns
+
+        options = [self._replace(basis=device.put(basis[:, : width - 1])) for width in widths]
+        return min([self, *options], key=cost)
 
 
-def _probe_bounds(rows: Array, lengths: Array, relative: float) -> Array:
-    sums = lengths[:_PROBES][:, None] + lengths[_PROBES:]
-    return (1 - relative) * sums - 2 * rows[:_PROBES, :] @ rows[_PROBES:, :].T
+def _probe_bounds(pilot: Lifted, relative: float) -> Array:
+    """Lower bounds on the squared distances from the pilot's first rows to its others."""
+    sums = pilot.lengths[:_PROBES][:, None] + pilot.lengths[_PROBES:]
+    return (1 - relative) * sums - 2 * pilot.rows[:_PROBES, :] @ pilot.rows[_PROBES:, :].T
 
 
 def _leading_directions(sample: Lifted, rank: int) -> Array:

@@ -5,7 +5,7 @@ Assignments are canonical and sums are exact, so every device takes the same ste
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gpuclassic._algorithms.centre_distances import (
     assignment_blocks,
@@ -38,7 +38,7 @@ class _Block:
     rows: Matrix
     weights: Array
     labels: Array
-    bounds: Bounds = field(default_factory=Bounds)
+    bounds: Bounds
 
 
 def inertia(X: Matrix, centres: Array, weights: Array | None, labels: Array | None = None) -> float:
@@ -49,7 +49,11 @@ def inertia(X: Matrix, centres: Array, weights: Array | None, labels: Array | No
 
 def _bound_groups(X: Matrix, k: int) -> int:
     """More lower bounds skip more rows, and are worth keeping while far smaller than a row."""
-    return 1 if X.shape[1] < 48 else min(k, X.shape[1] // 6)
+    device, (count, columns) = device_of(X), X.shape
+    is_small = count * (columns + 8) * (k + 8) <= device.call_cost
+    if is_small and 8 * count * (columns + k) <= device.tile_bytes():
+        return 0  # bounds would not repay their calls
+    return 1 if columns < 48 else min(k, columns // 6)
 
 
 class Lloyd:
@@ -99,13 +103,13 @@ class Lloyd:
         for iteration in range(1, max_iter + 1):
             means, masses = self._means(sums, centres)
             moves = fold_pairs(means, centres, each, each, folds.squares)
-            summary = to_host(xp.concat([masses, moves]))  # the iteration's one look at the device
+            summary = to_host(xp.concat([masses, moves]))  # in one wait for the device
             if not summary[:k].all():
                 empty = device.put((summary[:k] == 0).nonzero()[0])
                 means = self._means(sums + self._reseeding(centres, labels(), empty), centres)[0]
                 moves = fold_pairs(means, centres, each, each, folds.squares)
                 summary = to_host(xp.concat([masses, moves]))
-            centres, shift = means, math.fsum(summary[k:])
+            centres, shift = means, math.fsum(summary[k:].tolist())
             if shift > 0:
                 sums = sums + reassign(centres, moves)
             report(stage, iteration, max_iter)
@@ -128,10 +132,10 @@ class Lloyd:
     def _shift_to_stop_at(self, sums: Array) -> float:
         """The tolerance times the mean variance of the columns."""
         if self._least_shift is None:
-            xp, (count, columns) = self.device.xp, self.X.shape
+            xp, columns = self.device.xp, self.X.shape[1]
             total, mass = self.form.totals(xp.sum(sums, axis=1, keepdims=True))
             mean = xp.astype(total / mass, self.X.dtype)
-            scatter = inertia(self.X, mean, self.weights, self.device.zeros(count, xp.int64))
+            scatter = inertia(self.X, mean, self.weights)
             self._least_shift = self.tolerance * scatter / float(mass[0]) / columns
         return self._least_shift
 

@@ -25,20 +25,25 @@ _POOL_PER_CENTRE = 16
 _OUT_OF_DATE = 1 / 3
 
 
-def _as_counts(masses: Array, largest: Array) -> Array:
-    """Masses as integers, whose sums are the same on every device."""
-    xp = namespace(masses)
-    top = 2.0 ** (62 - masses.shape[-1].bit_length())
-    return xp.astype(masses / xp.where(largest > 0, largest, 1.0) * top, xp.int64)
+def _gain(masses: Array) -> Array:
+    """A factor that turns masses into integers, whose sums are the same on every device."""
+    largest = namespace(masses).max(masses)
+    return 2.0 ** (62 - masses.shape[0].bit_length()) / (largest + 1e-280)  # all may be zero
 
 
-def _draw(masses: Array, fractions: np.ndarray) -> Array:
-    """The rows found at the given fractions of the total mass."""
-    device = device_of(masses)
+def _draw(counts: Array, fractions: np.ndarray) -> Array:
+    """The rows found at the given fractions of the total of integer masses."""
+    device = device_of(counts)
     xp = device.xp
-    running = xp.cumulative_sum(_as_counts(masses, xp.max(masses)))
-    targets = xp.astype(device.put(fractions) * widen(running[-1]), xp.int64)
-    return xp.searchsorted(running, xp.minimum(targets, running[-1] - 1), side="right")
+    running = xp.cumulative_sum(counts)
+    total = running[-1]
+    targets = xp.astype(device.put(fractions) * widen(total), xp.int64)
+    return xp.searchsorted(running, xp.minimum(targets, total - 1), side="right")
+
+
+def _draw_by_mass(masses: Array, fractions: np.ndarray) -> Array:
+    xp = namespace(masses)
+    return _draw(xp.astype(masses * _gain(masses), xp.int64), fractions)
 
 
 def _closer(pool: Matrix, trials: Array, closest: Array) -> Array:
@@ -64,21 +69,23 @@ def _greedy_steps(
     """Choose up to ``steps`` rows of the pool; fewer if it is a sample and goes out of date."""
     xp = namespace(pool)
     chosen: list[Array] = []
-    masses, enough = weights * closest, None
+    first_total = None
     while len(chosen) < steps:
-        candidates = _draw(masses, generator.uniform(size=trials))
-        options, largest = _closer(pool, candidates, closest), xp.max(masses)
-        totals = xp.sum(_as_counts(options * weights, largest), axis=1)
+        masses = weights * closest
+        gain = _gain(masses)
+        counts = xp.astype(masses * gain, xp.int64)
+        if is_sample:
+            total = float(widen(xp.sum(counts)) / gain)
+            first_total = first_total or total
+            if total < _OUT_OF_DATE * first_total:
+                break
+        candidates = _draw(counts, generator.uniform(size=trials))
+        options = _closer(pool, candidates, closest)
+        totals = xp.sum(xp.astype(options * weights * gain, xp.int64), axis=1)
         best = xp.argmin(totals, keepdims=True)
         chosen.append(xp.take(candidates, best))
-        advance(len(chosen))
-        if is_sample:
-            if enough is None:
-                enough = widen(xp.sum(_as_counts(masses, largest))) * largest * _OUT_OF_DATE
-            if widen(xp.min(totals)) * largest < enough:
-                break
         closest = xp.take(options, best, axis=0)[0, :]
-        masses = weights * closest
+        advance(len(chosen))
     return xp.concat(chosen)
 
 
@@ -88,13 +95,13 @@ def kmeans_plusplus(
     device, count = device_of(X), X.shape[0]
     xp, trials = device.xp, 2 + int(math.log(k))
     size = max(_LEAST_POOL, _POOL_PER_CENTRE * k)
-    centres = [dense(take_rows(X, _draw(weights, generator.uniform(size=1))))]
+    centres = [dense(take_rows(X, _draw_by_mass(weights, generator.uniform(size=1))))]
     closest, found = device.full(count, xp.inf, xp.float64), 1
     while found < k:
         closest = xp.minimum(closest, nearest_scores(X, centres[-1]))
         pool = (X, weights, closest)
         if count > 1.5 * size:
-            rows = _draw(weights * closest, (np.arange(size) + generator.uniform()) / size)
+            rows = _draw_by_mass(weights * closest, (np.arange(size) + generator.uniform()) / size)
             stale = xp.take(closest, rows)
             pool = (take_rows(X, rows), 1 / xp.where(stale > 0, stale, 1.0), stale)
 

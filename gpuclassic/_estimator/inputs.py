@@ -11,8 +11,8 @@ from gpuclassic._backend.blocks import map_blocks, tiles
 from gpuclassic._backend.devices import CPU, Array, Device, device_of, is_cuda_sparse, to_host
 from gpuclassic._backend.sparse import Csr, Matrix, stored
 
-#: Beyond these, squared distances overflow or vanish in float64.
-LARGEST, SMALLEST = 1e150, 1e-140
+#: Beyond these, sums of squared differences could overflow or vanish in float64.
+LARGEST, SMALLEST = 1e100, 1e-100
 #: Beyond these, they do so in float32.
 _FLOAT32_RANGE = (1e-10, 1e15)
 

@@ -10,6 +10,8 @@ group is Elkan's.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from gpuclassic._backend.blocks import fill_rows, tiles
 from gpuclassic._backend.devices import device_of
 from gpuclassic._backend.kernels.language import (
@@ -37,7 +39,7 @@ from gpuclassic._backend.kernels.language import (
 )
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._ops import folds
-from gpuclassic._ops.lifting import FAR, Frame, lift
+from gpuclassic._ops.lifting import FAR, Frame, Lifted, lift
 from gpuclassic._ops.pairs import fold_pairs, folded
 from gpuclassic._ops.screening import screen_scores
 from gpuclassic._ops.selection import Best, keep_best
@@ -72,10 +74,11 @@ class Centres(NamedTuple):
 class Bounds:
     """What the kernels remember about one block of rows. It never changes a result."""
 
-    groups: int = 1
+    groups: int  # with none, all the rows are lifted once and compared every time
     labels: Array = None
     upper: Array = None
     lower: Array = None  # row w * groups + g holds group g for the w-th pack of rows
+    lifted: Lifted | None = None
 
 
 @formula
@@ -97,7 +100,7 @@ def nearest_centres(X: Array, centres: Centres, bounds: Bounds | None = None) ->
     """The index of each row's nearest centre. Pass the same ``bounds`` with the same rows."""
     device = device_of(X)
     xp, k = device.xp, centres.values.shape[0]
-    error = centres.frame.error(X.shape[1])
+    error = centres.frame.relative, centres.frame.floor
 
     def labels(tile: slice) -> Array:
         rows = device.arange(tile.start, tile.stop)
@@ -234,48 +237,63 @@ def _choose_centres(
                 labels[row] = chosen
 
 
-def _stale_rows(X: Array, centres: Centres, bounds: Bounds, span: int) -> Array:
+def _stale_rows(centres: Centres, bounds: Bounds, span: int) -> Array:
     """Loosen the bounds by the centres' moves, and list the rows that they no longer settle."""
-    device, count = device_of(X), X.shape[0]
-    xp, dtype = device.xp, centres.frame.dtype
-    words, groups = -(-count // PACK), -(-centres.values.shape[0] // span)
-    if bounds.labels is None or centres.moves is None:
-        bounds.labels, bounds.upper = device.empty(count, xp.int64), device.empty(count, dtype)
-        bounds.lower = device.zeros((words * groups, PACK), dtype)
-        return device.arange(count)
-    padded = device.zeros(groups * span, dtype)
-    padded[: centres.moves.shape[0]] = centres.moves
-    group_moves = padded.reshape(groups, span).max(axis=1)
-    least, stale = device.empty((1, words * PACK), dtype), device.empty(count, xp.bool)
+    assert centres.moves is not None
+    device, count, dtype = device_of(bounds.labels), bounds.labels.shape[0], centres.frame.dtype
+    words, k = -(-count // PACK), centres.moves.shape[0]
+    padded = device.zeros(k + -k % span, dtype)
+    padded[:k] = centres.moves
+    group_moves = padded.reshape(-1, span).max(axis=1)
+    least, stale = device.empty((1, words * PACK), dtype), device.empty(count, device.xp.bool)
     state = (bounds.lower, bounds.upper, bounds.labels)
     _loosen_bounds.launch(words, *state, centres.moves, group_moves, least, stale)
-    bounds.labels = bounds.labels.copy()  # the caller keeps the previous labels
-    return xp.nonzero(stale)[0]
+    return stale.nonzero()[0]
+
+
+def _lifted_packs(X: Array, rows: Array, frame: Frame) -> Lifted:
+    device = device_of(X)
+    return lift(X, device.xp.concat([rows, device.zeros(-rows.shape[0] % PACK, rows.dtype)]), frame)
+
+
+def _choose(
+    X: Array, rows: Array, lifted: Lifted, centres: Centres, bounds: Bounds, span: int
+) -> None:
+    device, frame, width = device_of(X), centres.frame, lifted.rows.shape[0]
+    products, scratch = (
+        device.put(centres.doubled @ lifted.rows.T),
+        device.empty((3, width), frame.dtype),
+    )
+    relative, floor = map(products.dtype.type, (frame.relative, frame.floor))
+    _choose_centres.launch(
+        width // PACK,
+        *(products, lifted.lengths[None, :], centres.lengths, relative, floor),
+        *(rows, X, centres.values, span, scratch, bounds.labels, bounds.upper, bounds.lower),
+        fold=folds.squares,
+        merge=pack_sum,
+    )
 
 
 @nearest_centres.fast
 def _nearest_centres_fast(X: Array, centres: Centres, bounds: Bounds | None = None) -> Array:
-    device, bounds = device_of(X), bounds or Bounds()
-    xp, (k, columns) = device.xp, centres.values.shape
-    span = -(-k // bounds.groups)
-    stale = _stale_rows(X, centres, bounds, span)
-    error = [centres.lengths.dtype.type(term) for term in centres.frame.error(columns)]
-    for tile in tiles(device, stale.shape[0], 4 * (columns + k) + 24) if stale.shape[0] else ():
-        rows = stale[tile]
-        words = -(-rows.shape[0] // PACK)
-        whole_packs = xp.concat([rows, device.zeros(words * PACK - rows.shape[0], xp.int64)])
-        lifted = lift(X, whole_packs, centres.frame)
-        _choose_centres.launch(
-            words,
-            *(
-                device.put(centres.doubled @ lifted.rows.T),
-                lifted.lengths[None, :],
-                centres.lengths,
-                *error,
-            ),
-            *(rows, X, centres.values, span, device.empty((3, words * PACK), centres.frame.dtype)),
-            *(bounds.labels, bounds.upper, bounds.lower),
-            fold=folds.squares,
-            merge=pack_sum,
+    device, bounds, frame = device_of(X), bounds or Bounds(1), centres.frame
+    count, (k, columns) = X.shape[0], centres.values.shape
+    span = -(-k // max(bounds.groups, 1))
+    is_first = bounds.labels is None or centres.moves is None
+    if is_first:
+        bounds.labels, bounds.upper = (
+            device.empty(count, np.int64),
+            device.empty(count, frame.dtype),
         )
+        bounds.lower = device.zeros((-(-count // PACK) * -(-k // span), PACK), frame.dtype)
+        bounds.lifted = _lifted_packs(X, device.arange(count), frame) if not bounds.groups else None
+    else:
+        bounds.labels = bounds.labels.copy()  # the caller keeps the previous labels
+    if bounds.lifted is not None:
+        _choose(X, device.arange(count), bounds.lifted, centres, bounds, k)
+        return bounds.labels
+    stale = device.arange(count) if is_first else _stale_rows(centres, bounds, span)
+    row_bytes = (columns + k + 8) * centres.lengths.itemsize
+    for tile in tiles(device, stale.shape[0], row_bytes) if stale.shape[0] else ():
+        _choose(X, stale[tile], _lifted_packs(X, stale[tile], frame), centres, bounds, span)
     return bounds.labels

@@ -25,7 +25,7 @@ from gpuclassic._ops.sparse_products import (
     sparse_product,
     squares_overlap,
 )
-from gpuclassic._ops.sums import FixedPoint, group_sums
+from gpuclassic._ops.sums import FixedPoint, group_sums, magnitudes
 from gpuclassic._ops.tree_search import nearest_in_tree, within_in_tree
 from gpuclassic._ops.votes import tally
 
@@ -119,7 +119,7 @@ def _nearest_centres(make: _Maker) -> Any:
     frame, nudge = Frame.around(X, make.device.product_dtype), make.reals(7, 35) / 64
     start = make.xp.take(X, each % 6, axis=0)  # one centre twice, for ties
     moves = fold_pairs(start, start + nudge, each, each, folds.squares)
-    for bounds in (Bounds(1), Bounds(3)):
+    for bounds in map(Bounds, (0, 1, 3)):
         yield nearest_centres(X, Centres.of(start, frame), bounds)
         yield nearest_centres(X, Centres.of(start + nudge, frame, moves), bounds)
 
@@ -127,6 +127,12 @@ def _nearest_centres(make: _Maker) -> Any:
 @_example
 def _closer_scores(make: _Maker) -> Any:
     yield closer_scores(make.reals(21, 35), make.indices(21, 3), 70 + 9 * widen(make.reals(21)))
+
+
+@_example
+def _magnitudes(make: _Maker) -> Any:
+    for count in (5, 4200):
+        yield make.device.put(np.array(magnitudes(make.reals(count) * make.grid(count))))
 
 
 @_example

@@ -25,6 +25,7 @@ from gpuclassic._backend.kernels.language import (
     spread,
     store,
     team_items,
+    widen,
 )
 from gpuclassic._backend.kernels.launch import kernel, op
 
@@ -34,11 +35,19 @@ _FEW = 6  # columns that are quicker one by one than as a pack
 
 
 class Frame(NamedTuple):
-    """Lifted rows are ``(x - centre) * scale``, of type ``dtype``."""
+    """Lifted rows are ``(x - centre) * scale``, of type ``dtype``.
+
+    A squared distance made from two lifted rows and their product is within
+    ``relative * (|x|² + |y|²) + floor`` of the scaled canonical score. The product and the lengths
+    each lose at most half an epsilon a column. The floor covers underflow, and subnormal inputs
+    that a GPU reads as zero.
+    """
 
     centre: Array
     scale: float
     dtype: Any
+    relative: float
+    floor: float
 
     @classmethod
     def around(cls, sample: Array, dtype: Any, rows_dtype: Any = None) -> "Frame":
@@ -46,32 +55,26 @@ class Frame(NamedTuple):
 
         Medians and a quantile keep a few outliers from squeezing all other rows together.
         """
-        xp, count = namespace(sample), sample.shape[0]
+        xp, (count, columns) = namespace(sample), sample.shape
         working = xp.result_type(rows_dtype or sample.dtype, dtype)
-        few = sample[:: -(-count // 63), :]
-        centre = xp.sort(few, axis=0, stable=False)[few.shape[0] // 2, :]
-        centre = xp.astype(centre, working)
+        centre = xp.astype(typical_row(sample), working)
         centre = xp.where(xp.isfinite(centre), centre, 0.0)  # float64 centres for float32 rows
-        gaps = xp.astype(sample, xp.float64) - xp.astype(centre, xp.float64)
-        lengths = xp.sort(xp.sum(gaps * gaps, axis=1), stable=False)
+        gaps = widen(sample) - centre
+        lengths = xp.sort(xp.vecdot(gaps, gaps), stable=False)
         radius = math.sqrt(float(lengths[count - 1 - count // 256])) or 1.0
         reach = 100 if working == xp.float32 else 500
-        return cls(centre, 2.0 ** -min(max(math.frexp(radius)[1] + 1, -reach), reach), dtype)
+        scale = 2.0 ** -min(max(math.frexp(radius)[1] + 1, -reach), reach)
 
-    def error(self, columns: int) -> tuple[float, float]:
-        """``(relative, floor)``: a squared distance made from lifted rows and their product is
-        within ``relative * (|x|² + |y|²) + floor`` of the scaled canonical score.
+        epsilon, tiny = float(xp.finfo(dtype).eps), float(xp.finfo(dtype).smallest_normal)
+        flushed = float(xp.finfo(working).smallest_normal) * scale
+        floor = 16 * columns * (tiny + flushed * flushed / epsilon)
+        return cls(centre, scale, dtype, 1.5 * (columns + 16) * epsilon, floor)
 
-        The sums of the product and of the lengths each lose at most half an epsilon a column; the
-        floor covers underflow, and subnormal inputs that a GPU reads as zero.
-        """
-        xp = namespace(self.centre)
-        lifted, working = xp.finfo(self.dtype), xp.finfo(self.centre.dtype)
-        flushed = float(working.smallest_normal) * self.scale
-        floor = (
-            16 * columns * (float(lifted.smallest_normal) + flushed * flushed / float(lifted.eps))
-        )
-        return 1.5 * (columns + 16) * float(lifted.eps), floor
+
+def typical_row(X: Array) -> Array:
+    """The medians of the columns in a few evenly spaced rows."""
+    few = X[:: -(-X.shape[0] // 31), :]
+    return namespace(X).sort(few, axis=0, stable=False)[few.shape[0] // 2, :]
 
 
 class Lifted(NamedTuple):
@@ -87,7 +90,7 @@ def _lifted(x: Value, centre: Value, scale: Value) -> Value:
 
 @op
 def lift(X: Array, rows: Array, frame: Frame) -> Lifted:
-    """The lifted ``X[rows]`` and their squared lengths, to within ``frame.error``."""
+    """The lifted ``X[rows]`` and their squared lengths, to within the frame's error."""
     xp = namespace(X)
     working = xp.result_type(X.dtype, frame.centre.dtype)
     taken = xp.astype(xp.take(X, rows, axis=0), working, copy=False)

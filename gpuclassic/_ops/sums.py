@@ -11,18 +11,30 @@ from typing import NamedTuple
 from gpuclassic._backend.blocks import map_blocks, sum_blocks, tiles
 from gpuclassic._backend.devices import device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import (
+    PACK,
     Array,
+    absolute,
     across,
     atomic_add,
     formula,
     lane,
+    like,
+    load,
+    load_rest,
+    maximum,
+    minimum,
     multiply,
+    pack_max,
+    spread,
     team_items,
+    where,
     widen,
 )
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._backend.sparse import Csr, Matrix, stored
 
+_INFINITY = float("inf")
+_RUN = 4096  # the values of one work item
 _FINEST = -900  # the exponent of the last digit kept; squares of such values are zero anyway
 
 
@@ -37,22 +49,50 @@ def ordered_sum(values: Array) -> Array:
     return values[0]
 
 
-def _exponents(values: Array) -> tuple[int, int]:
-    """Powers of two above the largest magnitude, and not above the smallest that is not zero."""
+@op
+def magnitudes(values: Array) -> tuple[float, float]:
+    """A vector's largest magnitude, and its smallest that is not zero (or else infinity)."""
     device = device_of(values)
     xp = device.xp
 
     def extremes(tile: slice) -> Array:
         sizes = xp.abs(values[tile])
-        least = xp.min(sizes)
-        if not device.is_threaded or least == 0:  # only a CPU can look without waiting
-            least = xp.min(xp.where(sizes > 0, sizes, xp.inf))
-        return xp.stack([xp.max(sizes), least])
+        return xp.stack([xp.max(sizes), -xp.min(xp.where(sizes > 0, sizes, xp.inf))])
 
-    if values.shape[0] == 0:
-        return 0, 0
-    found = to_host(xp.stack(map_blocks(device, extremes, tiles(device, values.shape[0], 16))))
-    most, least = float(found[:, 0].max()), float(found[:, 1].min())
+    found = to_host(xp.stack(map_blocks(device, extremes, tiles(device, values.shape[0], 24))))
+    return float(found[:, 0].max()), -float(found[:, 1].max())
+
+
+@kernel()
+def _magnitudes(values: Array, found: Array) -> None:
+    count = values.shape[1]
+    for run in team_items():
+        most = spread(like(0, values[0, 0]))
+        least = spread(like(_INFINITY, most))
+        for at in range(run * _RUN, min(run * _RUN + _RUN, count), PACK):
+            sizes = absolute(
+                load(values, 0, at) if at + PACK <= count else load_rest(values, 0, at)
+            )
+            most = maximum(most, sizes)
+            least = minimum(least, where(sizes > like(0, most), sizes, least))
+        highest, lowest = pack_max(most), pack_max(like(0, most) - least)
+        if lane() == 0:
+            found[run, 0] = highest
+            found[run, 1] = lowest
+
+
+@magnitudes.fast
+def _magnitudes_fast(values: Array) -> tuple[float, float]:
+    device, count = device_of(values), values.shape[0]
+    found = device.empty((-(-count // _RUN), 2), values.dtype)
+    _magnitudes.launch(found.shape[0], values[None, :], found, cost=count / 2)
+    most, least = to_host(found.max(axis=0)).tolist()
+    return most, -least
+
+
+def _exponents(values: Array) -> tuple[int, int]:
+    """Powers of two above the largest magnitude, and not above the smallest that is not zero."""
+    most, least = magnitudes(values) if values.shape[0] else (0.0, 0.0)
     return (math.frexp(most)[1], math.frexp(least)[1] - 1) if most else (0, 0)
 
 

@@ -132,6 +132,14 @@ def test_pack_arithmetic_is_numpys_bit_for_bit(launch, rng, dtype):
     assert_array_equal(results, np.hstack(expected))
 
 
+@each_float
+@pytest.mark.parametrize("rest", [0, 1, PACK - 1])
+def test_the_rest_of_a_row_is_followed_by_zeros(launch, rng, dtype, rest):
+    matrix, results = 1 + rng.random((ROWS, 40), dtype), np.ones((ROWS, PACK), dtype)
+    launch(samples.pad_tails, ROWS, matrix, 40 - rest, results)
+    assert_array_equal(results, np.pad(matrix[:, 40 - rest :], [(0, 0), (0, PACK - rest)]))
+
+
 def sum_by_halves(matrix):
     while matrix.shape[1] > 1:
         matrix = np.add(*np.hsplit(matrix, 2))
