@@ -16,6 +16,7 @@ from gpuclassic._backend.kernels.language import (
     lanes,
     like,
     load,
+    load_rest,
     lowest_bit,
     maximum,
     minimum,
@@ -139,6 +140,12 @@ def combine_packs(a, b, results):
         store(results, row, 2 * PACK, where(x <= y, minimum(x, y), maximum(x, spread(b[row, 0]))))
         store(results, row, 3 * PACK, spread(pick(x, row)))
         store(results, row, 4 * PACK, spread(pack_max(x)))
+
+
+@kernel()
+def pad_tails(matrix, start, results):
+    for row in team_items():
+        store(results, row, 0, load_rest(matrix, row, start))
 
 
 @kernel()
