@@ -18,7 +18,8 @@ SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_")
 
 @functools.cache
 def expected(name, dtype):
-    with using_kernels(False):
+    with using_kernels(False), pytest.MonkeyPatch.context() as patch:
+        patch.delenv("GPUCLASSIC_BLOCK_MIB", raising=False)
         return SCENARIOS[name](CPU, dtype)
 
 
@@ -32,15 +33,13 @@ def arrays(value):
     return [to_host(value)]
 
 
-@pytest.mark.parametrize("dtype", TOLERANCE)
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_results_keep_to_the_contract(name, dtype, device, monkeypatch):
+def assert_parity(name, dtype, device):
+    """Run a scenario on ``device``, and compare it with the portable forms on the CPU."""
     wanted = expected(name, dtype)
-    if not device.runs_kernels or "sparse" not in name:
-        monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "0.5")  # the size of a block must not matter
-    if "sparse" in name:  # sparse input has no device of its own unless it is CuPy's
-        monkeypatch.setattr("gpuclassic._estimator.base.choose_device", lambda *_: device)
-    results = SCENARIOS[name](device, dtype)
+    with pytest.MonkeyPatch.context() as patch:
+        if "sparse" in name:  # sparse input has no device of its own unless it is CuPy's
+            patch.setattr("gpuclassic._estimator.base.choose_device", lambda *_: device)
+        results = SCENARIOS[name](device, dtype)
 
     assert results.keys() == wanted.keys()
     for key, result in results.items():
@@ -55,6 +54,14 @@ def test_results_keep_to_the_contract(name, dtype, device, monkeypatch):
                 assert_allclose(
                     got, want, rtol=0, atol=TOLERANCE[dtype] * scale, equal_nan=False, err_msg=key
                 )
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_results_keep_to_the_contract(name, dtype, device, monkeypatch):
+    if not device.runs_kernels or "sparse" not in name:
+        monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "0.5")  # the size of a block must not matter
+    assert_parity(name, dtype, device)
 
 
 def test_every_case_belongs_to_a_public_estimator():
