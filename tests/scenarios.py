@@ -57,7 +57,9 @@ def distances(rows, columns, rng):
     return rng.integers(1000, size=(rows, columns)) / 100
 
 
-def scenario(kind, make=lumps, shape=(700, 37), sparse=False, weighted=False, **parameters):
+def scenario(
+    kind, make=lumps, shape=(700, 37), sparse=False, weighted=False, mixed=False, **parameters
+):
     def run(device, dtype):
         rng = np.random.default_rng(0)
         rows, columns = shape
@@ -66,11 +68,12 @@ def scenario(kind, make=lumps, shape=(700, 37), sparse=False, weighted=False, **
         model = kind(**parameters)
         if "random_state" in model.get_params():
             model.set_params(random_state=0)
-        X, queries = device.put(data[:rows]), device.put(data[rows:])
+        other = {np.float32: np.float64, np.float64: np.float32}[dtype] if mixed else dtype
+        X, queries = data[:rows], data[rows:].astype(other)
         if sparse:
-            X, queries = (
-                device.put_sparse(scipy.sparse.csr_array(a)) for a in np.split(data, [rows])
-            )
+            X, queries = (device.put_sparse(scipy.sparse.csr_array(a)) for a in (X, queries))
+        else:
+            X, queries = device.put(X), device.put(queries)
         if device is CPU:
             model.set_params(device="cpu")
         extra = {"sample_weight": device.put(rng.random(rows).round(1))} if weighted else {}
@@ -89,6 +92,10 @@ CASES = {
     "NearestNeighbors": {
         "ties": {"make": grid, "radius": 7.0},
         "far_apart": {"make": far_apart, "shape": (1500, 24), "radius": 5.0, "n_neighbors": 2},
+        "mixed": {"mixed": True, "radius": 7.0},
+        "mixed_cosine": {"mixed": True, "metric": "cosine", "radius": 2e-4},
+        "mixed_tree": {"mixed": True, "shape": (1100, 3)},
+        "mixed_sparse": {"mixed": True, "make": counts, "sparse": True, "radius": 3.0},
         "ten_columns": {"shape": (700, 10), "radius": 4.0},
         "tree": {"make": grid, "shape": (1100, 3)},
         "tree_manhattan": {"shape": (1100, 2), "metric": "manhattan"},
@@ -119,6 +126,7 @@ CASES = {
         "ties": {"make": grid, "shape": (300, 3), "init": "random", "n_init": 3},
         "far_apart": {"make": far_apart, "shape": (300, 6)},
         "wide_weighted": {"shape": (300, 70), "weighted": True, "n_clusters": 13},
+        "mixed": {"mixed": True},
         "pooled_start": {"shape": (8300, 2), "max_iter": 3},
         "sparse": {"make": counts, "shape": (200, 37), "sparse": True, "weighted": True},
     },

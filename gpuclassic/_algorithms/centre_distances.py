@@ -1,37 +1,27 @@
 """Distances from rows, dense or sparse, to a few dense centres."""
 
-from gpuclassic._algorithms.metrics import row_lengths
+import functools
+from collections.abc import Callable
+
+from gpuclassic._algorithms.metrics import pair_scores, row_lengths
 from gpuclassic._backend.blocks import fill_rows, row_blocks, tiles
 from gpuclassic._backend.devices import Array, device_of, namespace
 from gpuclassic._backend.kernels.language import widen
-from gpuclassic._backend.sparse import Csr, Matrix, dense, take_rows
-from gpuclassic._ops import folds
+from gpuclassic._backend.sparse import Csr, Matrix
 from gpuclassic._ops.assignment import Bounds, Centres, nearest_centres
 from gpuclassic._ops.lifting import Frame, lift
-from gpuclassic._ops.pairs import fold_pairs
 from gpuclassic._ops.sparse_products import sparse_product
 
 # Below this share of |x|² + |c|², a score made from a float64 product has lost too many digits.
 _CANCELLED = 2.0**-16
 
 
-def _mended(scores: Array, lengths: Array, X: Matrix, centres: Array) -> Array:
+def _mended(scores: Array, lengths: Array, X: Matrix, centres: Callable[[], Matrix]) -> Array:
     """Take the scores that cancellation spoiled again, by direct differences."""
-    device, spoiled = device_of(scores), scores <= _CANCELLED * lengths
+    device, spoiled = device_of(scores), scores < _CANCELLED * lengths
     i, j = device.xp.nonzero(spoiled)
-    if i.shape[0] == 0:
-        return scores
-    if not isinstance(X, Csr):
-        scores[spoiled] = fold_pairs(X, centres, device.put(i), device.put(j), folds.squares)
-        return scores
-
-    def direct(tile: slice) -> Array:
-        rows, each = dense(take_rows(X, i[tile])), device.arange(tile.stop - tile.start)
-        return fold_pairs(rows, centres, each, device.put(j[tile]), folds.squares)
-
-    scores[spoiled] = fill_rows(
-        device, direct, tiles(device, i.shape[0], 8 * X.shape[1]), (), scores.dtype
-    )
+    if i.shape[0]:
+        scores[spoiled] = pair_scores(X, centres(), device.put(i), device.put(j))
     return scores
 
 
@@ -51,14 +41,15 @@ class DenseRowsTo:
         lengths = lengths[:, None] + self.centres.lengths
         scores = (rows @ self.centres.doubled.T + lengths) / scale / scale
         unclipped = xp.where(lengths < 2.0**79, lengths / scale / scale, xp.inf)
-        return _mended(scores, unclipped, block, self.centres.values)
+        return _mended(scores, unclipped, block, lambda: self.centres.values)
 
 
 class SparseRowsTo:
     """The same for sparse rows. Their product has a fixed order, so its scores are canonical."""
 
     def __init__(self, centres: Array) -> None:
-        self.centres, self.lengths = centres, row_lengths(centres)
+        self.lengths = row_lengths(centres)
+        self.centres = functools.cache(lambda: Csr.from_dense(centres))
         self.doubled = device_of(centres).put(-2 * widen(centres).T)
 
     def labels(self, block: Csr, bounds: Bounds | None = None) -> Array:
@@ -103,7 +94,7 @@ def nearest_scores(X: Matrix, centres: Array, labels: Array | None = None) -> Ar
     if labels is None:
         labels = assign(X, centres) if k > 1 else device.zeros(count, device.xp.int64)
     if not isinstance(X, Csr):
-        return fold_pairs(X, centres, device.arange(count), labels, folds.squares)
+        return pair_scores(X, centres, device.arange(count), labels)
     to = SparseRowsTo(centres)
 
     def scores(block: slice) -> Array:

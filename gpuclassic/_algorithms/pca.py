@@ -16,7 +16,7 @@ from gpuclassic._backend.devices import Array, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 
 # An energy is trusted if it is at least this share of the scale of the arithmetic that made it.
-_TRUSTED = {32: 1e-4, 64: 1e-6}
+_TRUSTED = {32: 1e-3, 64: 1e-6}
 #: An energy below this share of the largest is rounding error in the data itself.
 NEGLIGIBLE = 1e-28
 
@@ -38,7 +38,8 @@ def _shortcut(data: Centred, matrix: Array, kept: int) -> Components | None:
     xp, side = data.xp, matrix.shape[0]
     energies, vectors = _descending(data, xp.astype(matrix, data.dtype, copy=False), kept)
     remainder = float(xp.linalg.trace(matrix)) - energies.sum()
-    least = _TRUSTED[xp.finfo(data.dtype).bits] * energies[0]
+    # The largest energy overstates that scale, as a weak direction mixes many columns.
+    least = _TRUSTED[xp.finfo(data.dtype).bits] * energies[0] / 10
     return Components(vectors, energies, remainder) if remainder / (side - kept) >= least else None
 
 

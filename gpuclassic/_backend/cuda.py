@@ -1,8 +1,10 @@
 """Import CuPy, and find out whether a card really works."""
 
+import atexit
 import functools
 import importlib.util
 import os
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -30,17 +32,13 @@ def is_installed() -> bool:
     return importlib.util.find_spec("cupy") is not None
 
 
-@functools.cache
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="cupy-")
-
-
 def cupy() -> Any:
     """The CuPy module. It cannot be imported without a cache folder, so a job with no home gets
     a private one that lasts as long as the process."""
     home = Path(os.path.expanduser("~"))
     if "CUPY_CACHE_DIR" not in os.environ and not os.access(home, os.W_OK):
-        os.environ["CUPY_CACHE_DIR"] = _private_folder().name
+        folder = os.environ["CUPY_CACHE_DIR"] = tempfile.mkdtemp(prefix="cupy-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
     import cupy
 
     return cupy

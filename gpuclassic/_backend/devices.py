@@ -166,9 +166,9 @@ class Cuda(Device):
 
     def _default_budget(self) -> int:
         if not self._budget:  # asking the driver is slow, so it is done once for each call of ours
-            with self.handle:
+            with self._cupy.cuda.Device(self.handle.id) as card:
                 pooled = self._cupy.get_default_memory_pool().free_bytes()
-                self._budget = (self.handle.mem_info[0] + pooled) // 4
+                self._budget = (card.mem_info[0] + pooled) // 4
         return self._budget
 
     @contextlib.contextmanager

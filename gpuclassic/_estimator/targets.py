@@ -18,7 +18,10 @@ def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False)
     if scipy.sparse.issparse(y):
         raise ValueError("A sparse y is not supported; pass y.toarray().")
     if device_of(y) is CPU:
-        y = np.asarray(y)
+        given, y = y, np.asarray(y)
+        if y.dtype.kind == "U" and isinstance(given, list | tuple):
+            cells = np.asarray(given, dtype=object)  # NumPy would spell a gap or a number as text
+            y = y if all(isinstance(cell, str) for cell in cells.flat) else cells
     if y.ndim == 2 and y.shape[1] == 1 and not keeps_column:
         message = "A column-vector y was passed when a 1d array was expected. Please change the shape of y to (n_samples,)."
         warnings.warn(message, DataConversionWarning, stacklevel=4)

@@ -33,7 +33,7 @@ class _UnsignedIndices(ast.NodeTransformer):
 
 @functools.cache
 def _compiler_digest() -> bytes:
-    text = inspect.getsource(cpu_intrinsics) + inspect.getsource(inspect.getmodule(_function))  # type: ignore[arg-type]
+    text = "".join(language.text_of(cpu_intrinsics.__file__) + language.text_of(__file__))
     return hashlib.sha256(text.encode()).digest()
 
 

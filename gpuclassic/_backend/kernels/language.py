@@ -9,6 +9,8 @@ portable form.
 Each target supplies its own version of every name marked ``@intrinsic``.
 """
 
+import functools
+import linecache
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,11 +27,18 @@ INTRINSICS: set[Formula] = set()
 FORMULAS: set[Formula] = set()
 
 
+@functools.cache
+def text_of(filename: str) -> list[str]:
+    """A file's lines as they were at its import. An upgrade may replace it before a first launch."""
+    return linecache.getlines(filename)
+
+
 def formula(function: _Function) -> _Function:
     """Mark a helper that is compiled along with each kernel that calls it.
 
     Keyword-only parameters are compile-time constants, handed down from the kernel by name.
     """
+    text_of(function.__code__.co_filename)
     FORMULAS.add(function)
     return function
 

@@ -58,6 +58,7 @@ class Kernel:
     def __init__(self, body: Formula, lanes: int) -> None:
         if lanes % PACK or not 0 < lanes <= 1024:
             raise ValueError(f"a team is 1 to 32 whole warps, not {lanes} lanes")
+        language.text_of(body.__code__.co_filename)
         self.body = body
         self.name = body.__name__.lstrip("_")
         self.lanes = lanes
@@ -81,7 +82,7 @@ class Kernel:
         if items == 0:
             return
         target = device_of(arguments[0]).target
-        key = (target, *constants.values())
+        key = (target, *constants.items())
         if key not in self._builds:
             self._builds[key] = target.build(self.variant(constants))
         self._builds[key](items, cost, arguments)

@@ -38,7 +38,9 @@ class Source:
     def __init__(self, function: Formula, constants: Mapping[str, Any], is_kernel: bool) -> None:
         self.function = function
         self.constants = constants
-        tree = ast.parse(inspect.getsource(function)).body[0]
+        code = function.__code__
+        lines = language.text_of(code.co_filename)[code.co_firstlineno - 1 :]
+        tree = ast.parse("".join(inspect.getblock(lines))).body[0]
         assert isinstance(tree, ast.FunctionDef)
         visible = _POSITIONS | function.__globals__
         visible |= {a.arg: constants[a.arg] for a in tree.args.kwonlyargs}
