@@ -32,8 +32,8 @@ def _listed(passed: Array, names: Array, most: int) -> Pairs | None:
     starts = xp.cumulative_sum(xp.count_nonzero(passed, axis=1), include_initial=True)
     if int(starts[-1]) > most:
         return None
-    queries, positions = xp.nonzero(passed)
-    return Pairs(starts, queries, xp.take(names, positions))
+    queries, positions = xp.nonzero(passed)  # strided, which another op's kernel would refuse
+    return Pairs(starts, device_of(passed).put(queries), xp.take(names, positions))
 
 
 @op
