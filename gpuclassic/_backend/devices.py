@@ -167,8 +167,11 @@ class Cuda(Device):
     def _default_budget(self) -> int:
         if not self._budget:  # asking the driver is slow, so it is done once for each call of ours
             with self._cupy.cuda.Device(self.handle.id) as card:
-                pooled = self._cupy.get_default_memory_pool().free_bytes()
-                self._budget = (card.mem_info[0] + pooled) // 4
+                pool = self._cupy.get_default_memory_pool()
+                free = card.mem_info[0] + pool.free_bytes()
+                if limit := pool.get_limit():
+                    free = min(free, limit - pool.used_bytes())
+                self._budget = max(free // 4, 1)
         return self._budget
 
     @contextlib.contextmanager
