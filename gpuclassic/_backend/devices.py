@@ -70,6 +70,10 @@ class Device:
         """The size of a block that is read many times."""
         return self.budget() // 2
 
+    def selected(self) -> contextlib.AbstractContextManager[Any]:
+        """The context for a few calls on this device's arrays while another device is active."""
+        return contextlib.nullcontext()
+
     @contextlib.contextmanager
     def active(self, n_jobs: int | None = None) -> Iterator[None]:
         """The context in which all work on this device is done."""
@@ -155,7 +159,7 @@ class Cuda(Device):
 
         super().__init__(xp, self._cupy.cuda.Device(index), f"cuda:{index}")
         if os.environ.get("CUPY_TF32", "0") not in ("", "0"):
-            self.product_dtype = xp.float64
+            self.product_dtype = np.float64
         self._budget = 0
 
     @functools.cached_property
@@ -166,7 +170,7 @@ class Cuda(Device):
 
     def _default_budget(self) -> int:
         if not self._budget:  # asking the driver is slow, so it is done once for each call of ours
-            with self._cupy.cuda.Device(self.handle.id) as card:
+            with self.selected() as card:
                 pool = self._cupy.get_default_memory_pool()
                 free = card.mem_info[0] + pool.free_bytes()
                 if limit := pool.get_limit():
@@ -174,19 +178,21 @@ class Cuda(Device):
                 self._budget = max(free // 4, 1)
         return self._budget
 
+    def selected(self) -> contextlib.AbstractContextManager[Any]:
+        return self._cupy.cuda.Device(self.handle.id)  # its own, as a Device is not thread-safe
+
     @contextlib.contextmanager
     def active(self, n_jobs: int | None = None) -> Iterator[None]:
         import cupyx
 
         self._budget = 0
-        card = self._cupy.cuda.Device(self.handle.id)  # its own, as a Device is not thread-safe
-        with card, cupyx.errstate(linalg="raise"), super().active(n_jobs):
+        with self.selected(), cupyx.errstate(linalg="raise"), super().active(n_jobs):
             yield
 
     def put(self, array: Array, dtype: Any = None) -> Array:
         if device_of(array) is not self:
             array = to_host(array)
-        with self._cupy.cuda.Device(self.handle.id):
+        with self.selected():
             return self._cupy.asarray(array, dtype=dtype, order="C")
 
     def get(self, array: Array) -> np.ndarray:
@@ -195,7 +201,7 @@ class Cuda(Device):
     def put_sparse(self, matrix: Any) -> Any:
         import cupyx.scipy.sparse
 
-        with self._cupy.cuda.Device(self.handle.id):
+        with self.selected():
             return cupyx.scipy.sparse.csr_matrix(scipy.sparse.csr_matrix(matrix))
 
 

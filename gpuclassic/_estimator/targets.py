@@ -1,8 +1,10 @@
 """Targets: labels of any type become integer codes, and back."""
 
+import functools
 import math
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -11,6 +13,19 @@ from sklearn.utils.multiclass import type_of_target
 
 from gpuclassic._backend.devices import CPU, Array, Device, device_of, to_host
 from gpuclassic._estimator.inputs import extremes
+
+_Result = TypeVar("_Result")
+
+
+def _on_its_own_device(function: Callable[[Array], _Result]) -> Callable[[Array], _Result]:
+    """A target may live on another card than the one that is doing the fit."""
+
+    @functools.wraps(function)
+    def run(y: Array) -> _Result:
+        with device_of(y).selected():
+            return function(y)
+
+    return run
 
 
 def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False) -> Array:
@@ -36,6 +51,7 @@ def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False)
     return y
 
 
+@_on_its_own_device
 def as_numbers(y: Array) -> Array:
     """A regression target as finite float32 or float64."""
     xp = device_of(y).xp
@@ -48,6 +64,7 @@ def as_numbers(y: Array) -> Array:
     return y
 
 
+@_on_its_own_device
 def encode(labels: Array) -> tuple[Array, Array]:
     """The sorted classes, and each label's position among them, both where the labels live."""
     device = device_of(labels)

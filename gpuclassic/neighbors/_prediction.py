@@ -187,7 +187,10 @@ class KNeighborsClassifier(Classifier, _WeightedNeighbors):
             labels = [
                 decode(*pair, job.home) for pair in zip(self._all_classes(), codes, strict=True)
             ]
-            return device_of(labels[0]).xp.stack(labels, axis=1) if self.outputs_2d_ else labels[0]
+            if not self.outputs_2d_:
+                return labels[0]
+            with job.home.selected():
+                return device_of(labels[0]).xp.stack(labels, axis=1)
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the vote: a list of arrays if y had several columns."""
