@@ -124,7 +124,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             automatic = 1 if is_named and self.init == "k-means++" else 10
             return automatic if isinstance(self.n_init, str) else self.n_init
         if self.n_init not in ("auto", 1):
-            message = f"Explicit initial center position passed: performing only one init instead of n_init={self.n_init}."
+            message = (
+                "Explicit initial center position passed: performing only one init instead of "
+                f"n_init={self.n_init}."
+            )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return 1
 
@@ -142,7 +145,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         centres = as_matrix(on_host(given), "KMeans", fitting=False, name="init")
         if centres.shape != (k, job.X.shape[1]):
             raise ValueError(
-                f"The shape of the initial centers {centres.shape} does not match the number of clusters and of features, {(k, job.X.shape[1])}."
+                f"The shape of the initial centers {centres.shape} does not match the number of "
+                f"clusters and of features, {(k, job.X.shape[1])}."
             )
         return job.device.xp.astype(dense(moved(centres, job.device)), job.X.dtype)
 
@@ -162,7 +166,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                     best = found
             assert best is not None
             if best.filled < self.n_clusters:
-                message = f"Number of distinct clusters ({best.filled}) found smaller than n_clusters ({self.n_clusters}). Possibly due to duplicate points in X."
+                message = (
+                    f"Number of distinct clusters ({best.filled}) found smaller than n_clusters "
+                    f"({self.n_clusters}). Possibly due to duplicate points in X."
+                )
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
             self.cluster_centers_ = job.back(best.centres)
             self.labels_ = job.back(best.labels, xp.int32)

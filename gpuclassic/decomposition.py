@@ -120,51 +120,57 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _work(self, X: Matrix, fitting: bool) -> float:
         return X.size * (min(X.shape) if fitting else self.n_components_)
 
-    def _components(self, data: Centred) -> pca.Components:
-        (rows, columns), side = data.X.shape, min(data.X.shape)
-        wanted: Any = side if self.n_components is None else self.n_components
-        if not isinstance(wanted, numbers.Integral):
-            if self.svd_solver in ("arpack", "randomized"):
-                raise ValueError(
-                    f"n_components={wanted!r} needs the whole spectrum, which svd_solver={self.svd_solver!r} does not find."
-                )
-            if wanted != "mle":
-                return pca.exact_components(
-                    data, functools.partial(pca.count_for_fraction, fraction=wanted)
-                )
-            if rows < columns:
-                raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
-            return pca.exact_components(
-                data, functools.partial(pca.count_by_evidence, rows=rows), reads_all=True
+    def _iterations(self, wanted: int, side: int) -> int:
+        if isinstance(self.iterated_power, str):
+            return 7 if wanted < 0.1 * side else 4
+        return self.iterated_power
+
+    def _solver(self, X: Matrix, wanted: int) -> str:
+        """An iterative solver only if it was asked for, or is far cheaper than the exact one."""
+        (rows, columns), side = X.shape, min(X.shape)
+        if self.svd_solver in ("full", "covariance_eigh") or wanted == 0:
+            return "exact"
+        if self.svd_solver == "randomized":
+            return "randomized"
+        exact_cost = side * side * (max(rows, columns) + 16 * side)
+        if self.svd_solver == "arpack" or isinstance(X, Csr):
+            cost = 400 * (wanted + 10) * (X.size + side * wanted)
+            return "exact" if exact_cost < cost or 2 * wanted >= side else "arpack"
+        is_small = (columns <= 1000 and rows >= 10 * columns) or max(rows, columns) <= 500
+        passes = 2 * self._iterations(wanted, side) + 4
+        cost = 4 * passes * X.size * (wanted + self.n_oversamples + 16)
+        return "exact" if is_small or exact_cost < cost else "randomized"
+
+    def _components_by_spectrum(self, data: Centred, rule: Any) -> pca.Components:
+        rows, columns = data.X.shape
+        if self.svd_solver in ("arpack", "randomized"):
+            raise ValueError(
+                f"n_components={rule!r} needs the whole spectrum, which "
+                f"svd_solver={self.svd_solver!r} does not find."
             )
-        wanted = int(wanted)
-        if wanted > side:
+        if rule != "mle":
+            return pca.exact_components(data, lambda found: pca.count_for_fraction(found, rule))
+        if rows < columns:
+            raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
+        by_evidence = functools.partial(pca.count_by_evidence, rows=rows)
+        return pca.exact_components(data, by_evidence, reads_all=True)
+
+    def _components(self, data: Centred) -> pca.Components:
+        side = min(data.X.shape)
+        asked = side if self.n_components is None else self.n_components
+        if not isinstance(asked, numbers.Integral):
+            return self._components_by_spectrum(data, asked)
+        if (wanted := int(asked)) > side:
             raise ValueError(
                 f"n_components={wanted} must be between 0 and min(n_samples, n_features)={side}"
             )
-
-        iterations = self.iterated_power
-        if isinstance(iterations, str):
-            iterations = 7 if wanted < 0.1 * side else 4
-        exact_cost = side * side * (max(rows, columns) + 16 * side)
-        solver = self.svd_solver
-        if solver == "auto" and not isinstance(data.X, Csr):
-            is_small = (columns <= 1000 and rows >= 10 * columns) or max(rows, columns) <= 500
-            randomised_cost = (
-                8 * (iterations + 2) * data.X.size * (wanted + self.n_oversamples + 16)
-            )
-            solver = "full" if is_small or exact_cost < randomised_cost else "randomized"
-        elif solver in ("auto", "arpack"):
-            lanczos_cost = 400 * (wanted + 10) * (data.X.size + side * wanted)
-            solver = "full" if exact_cost < lanczos_cost or 2 * wanted >= side else "arpack"
-        if solver in ("full", "covariance_eigh") or wanted == 0:
+        if (solver := self._solver(data.X, wanted)) == "exact":
             return pca.exact_components(data, wanted)
         generator = check_random_state(self.random_state)
-        if solver == "randomized":
-            return pca.randomised_components(
-                data, wanted, self.n_oversamples, iterations, generator
-            )
-        return pca.lanczos_components(data, wanted, self.tol, generator)
+        if solver == "arpack":
+            return pca.lanczos_components(data, wanted, self.tol, generator)
+        iterations = self._iterations(wanted, side)
+        return pca.randomised_components(data, wanted, self.n_oversamples, iterations, generator)
 
     def _fit(self, job: Job) -> None:
         xp, (rows, columns), dtype = job.device.xp, job.X.shape, job.X.dtype

@@ -67,7 +67,7 @@ class Diagnosis:
         devices = self.devices
         if self.cuda_problem:
             devices = devices | {"cuda": f"unusable: {self.cuda_problem}"}
-        kernels = {}
+        kernels: dict[str, str] = {}
         for device in dict.fromkeys(check.device for check in self.kernels):
             checks = [check for check in self.kernels if check.device == device]
             faults = {f"{device} {c.name}": f"FAILED: {c.problem}" for c in checks if c.problem}

@@ -47,7 +47,8 @@ class Comparison:
 
     def __str__(self) -> str:
         lines = [
-            f"{self.rows:,} rows, {self.columns:,} columns, {self.classes} classes, {self.folds} folds",
+            f"{self.rows:,} rows, {self.columns:,} columns, {self.classes} classes, {self.folds} "
+            "folds",
             f"{'method':<10} {'accuracy':>8} {'std':>7} {'seconds':>8}  device",
         ]
         lines += ["{:<10} {:8.4f} {:7.4f} {:8.3f}  {}".format(*result) for result in self]

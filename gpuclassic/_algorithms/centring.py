@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpuclassic._algorithms.centroids import group_totals, scatter
+from gpuclassic._algorithms.moments import group_totals, scatter
 from gpuclassic._backend.blocks import fill_rows, fixed_blocks, sum_blocks
 from gpuclassic._backend.devices import Array, device_of
 from gpuclassic._backend.kernels.language import widen
@@ -13,43 +13,53 @@ from gpuclassic._ops.sparse_products import sparse_product
 _RUN = 4096  # the most rows that are summed in the working dtype; runs add up in float64
 
 
+def _blocks_of(X: Matrix) -> list[slice]:
+    return fixed_blocks(X.shape[0], max(device_of(X).fixed_block_bytes // (16 * X.shape[1]), 256))
+
+
 class Centred:
     """``X - mean``, worked out in ``dtype``. The mean is float64."""
 
-    def __init__(self, X: Matrix, mean: Array, dtype: Any) -> None:
+    def __init__(self, X: Matrix, mean: Array, dtype: Any, is_offset: bool = True) -> None:
         self.X, self.mean, self.dtype = X, mean, dtype
         self.device = device_of(X)
         self.xp = self.device.xp
-        # In two parts, since float32 cannot hold the mean of data far from the origin.
+        # In two parts, since float32 cannot hold the mean of data that is offset from the origin.
         self._coarse = self.xp.astype(mean, dtype)
-        self._fine = self.xp.astype(mean - widen(self._coarse), dtype)
+        self._fine = None
+        if is_offset and dtype != self.xp.float64:
+            self._fine = self.xp.astype(mean - widen(self._coarse), dtype)
 
     @classmethod
     def about_its_mean(cls, X: Matrix, dtype: Any) -> "Centred":
         device, count = device_of(X), X.shape[0]
         xp = device.xp
         if isinstance(X, Csr):
-            totals = group_totals(X, device.zeros(count, xp.int64), 1)[0]
-            return cls(X, totals[0, :] / count, xp.float64)
-        # Differences from a typical row add up without loss, whatever the offset.
-        rough = cls(X, widen(typical_row(X)), dtype)
+            totals = group_totals(X, device.zeros(count, xp.int64), 1)
+            return cls(X, totals.overall / count, xp.float64)
+        # Differences from a typical row add up without loss. So do rows that are near the origin.
+        typical = typical_row(X)
+        reach = xp.max(xp.abs(X[:: -(-count // 31), :] - typical), axis=0)
+        is_offset = bool(xp.any(xp.abs(typical) > 16 * reach))
+        origin = xp.astype(typical, dtype)
 
         def sums(block: slice) -> Array:
-            values = rough.rows(block, mended=False)
-            return widen(device.full(values.shape[0], 1.0, dtype) @ values)
+            values = xp.astype(X[block, :], dtype, copy=False)
+            ones = device.full(values.shape[0], 1.0, dtype)
+            return widen(ones @ (values - origin if is_offset else values))
 
-        return cls(X, rough.mean + sum_blocks(device, sums, rough.blocks()) / count, dtype)
+        mean = sum_blocks(device, sums, _blocks_of(X)) / count
+        return cls(X, mean + widen(origin) if is_offset else mean, dtype, is_offset)
 
     def in_float64(self) -> "Centred":
         return Centred(self.X, self.mean, self.xp.float64)
 
     def blocks(self) -> list[slice]:
-        count, columns = self.X.shape
-        return fixed_blocks(count, max(self.device.fixed_block_bytes // (16 * columns), 256))
+        return _blocks_of(self.X)
 
     def _less_mean(self, values: Array, columns: slice, mended: bool) -> Array:
         values = self.xp.astype(values, self.dtype, copy=False) - self._coarse[columns]
-        if mended and self.dtype != self.xp.float64:
+        if mended and self._fine is not None:
             values -= self._fine[columns]
         return values
 
@@ -87,11 +97,11 @@ class Centred:
             product -= self.mean @ widen(matrix)
             return xp.astype(product, dtype, copy=False)
         factor = xp.astype(matrix, self.dtype)
-        offset = self._fine @ factor
+        offset = None if self._fine is None else self._fine @ factor
 
         def product_of(block: slice) -> Array:
             product = self.rows(block, mended=False) @ factor
-            if self.dtype != xp.float64:
+            if offset is not None:
                 product -= offset
             return product
 

@@ -116,10 +116,9 @@ class Lloyd:
             if shift <= least_shift:
                 break
         final = labels()
-        filled = int(xp.count_nonzero(xp.any(sums[:, :, -1] != 0, axis=0)))
-        return Clustering(
-            centres, final, inertia(self.X, centres, self.given_weights, final), iteration, filled
-        )
+        total = inertia(self.X, centres, self.given_weights, final)
+        filled = int(xp.count_nonzero(self.form.totals(sums)[1]))
+        return Clustering(centres, final, total, iteration, filled)
 
     def _means(self, sums: Array, previous: Array) -> tuple[Array, Array]:
         """The clusters' means and weights. An empty cluster keeps its previous centre."""
@@ -146,14 +145,11 @@ class Lloyd:
         """
         xp = namespace(labels)
         scores = nearest_scores(self.X, centres, labels)
-        rounding = (
-            xp.take(row_lengths(centres), labels) * float(xp.finfo(self.X.dtype).eps) ** 2 * 4
-        )
+        epsilon = float(xp.finfo(self.X.dtype).eps)
+        rounding = xp.take(row_lengths(centres), labels) * (2 * epsilon) ** 2
         scores = xp.where((scores > rounding) & (self.weights > 0), scores, 0.0)
         rows = xp.argsort(-scores, stable=True)[: empty.shape[0]]
         left = xp.take(labels, rows)
         joined = xp.where(xp.take(scores, rows) > 0, empty, left)
-        weights = xp.take(self.weights, rows)
-        return group_sums(
-            take_rows(self.X, rows), weights, joined, left, centres.shape[0], self.form
-        )
+        farthest, weights = take_rows(self.X, rows), xp.take(self.weights, rows)
+        return group_sums(farthest, weights, joined, left, centres.shape[0], self.form)

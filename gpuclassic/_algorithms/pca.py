@@ -173,7 +173,7 @@ def count_for_fraction(energies: np.ndarray, fraction: float) -> int:
 
 
 def count_by_evidence(energies: np.ndarray, rows: int) -> int:
-    """Minka's choice: the rank whose probabilistic PCA has the most Laplace-approximated evidence."""
+    """Minka's choice: the rank whose probabilistic PCA has the most evidence, after Laplace."""
     size = len(energies)
     if size == 1 or energies[0] == 0:
         return 1

@@ -118,9 +118,8 @@ class References:
         if self.is_sparse or self.metric.name == "precomputed":
             return False
         few_columns = self.device.runs_kernels and self.columns <= self.device.direct_columns
-        return self.metric.name == "cosine" or (
-            self.metric.fold is folds.squares and not few_columns
-        )
+        is_euclidean = self.metric.fold is folds.squares
+        return self.metric.name == "cosine" or (is_euclidean and not few_columns)
 
     @functools.cached_property
     def precise_screen(self) -> Screen:

@@ -69,21 +69,22 @@ class ProductScreen:
     def __init__(self, references: Points, order: Array, embedding: Embedding, kept: bool) -> None:
         self.references, self.order, self.embedding = references, order, embedding
         device, dtype = device_of(order), embedding.frame.dtype
-        self.pair_bytes = device.xp.finfo(dtype).bits // 8 + (1 if device.runs_kernels else 6)
-        self.query_bytes = 0
-        self.kept = None
-        if kept:
-            rows = device.empty((order.shape[0], embedding.width), dtype)
-            self.kept = Lifted(rows, device.empty(order.shape[0], dtype))
-            map_blocks(
-                device, self._keep, tiles(device, order.shape[0], 16 * references.rows.shape[1])
-            )
-
-    def _keep(self, tile: slice) -> None:
-        assert self.kept is not None
-        self.kept.rows[tile, :], self.kept.lengths[tile] = self.embedding(
-            self.references, self.order[tile]
+        self.pair_bytes: float = device.xp.finfo(dtype).bits // 8 + (
+            1 if device.runs_kernels else 6
         )
+        self.query_bytes = 0.0
+        self.kept = self._embed_all() if kept else None
+
+    def _embed_all(self) -> Lifted:
+        device, count = device_of(self.order), self.order.shape[0]
+        width, dtype = self.embedding.width, self.embedding.frame.dtype
+        rows, lengths = device.empty((count, width), dtype), device.empty(count, dtype)
+
+        def fill(tile: slice) -> None:
+            rows[tile, :], lengths[tile] = self.embedding(self.references, self.order[tile])
+
+        map_blocks(device, fill, tiles(device, count, 16 * self.references.rows.shape[1]))
+        return Lifted(rows, lengths)
 
     def open(self, queries: Points) -> OpenScreen:
         device, frame = device_of(self.order), self.embedding.frame

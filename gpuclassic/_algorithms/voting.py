@@ -13,7 +13,7 @@ def inverse_distance_weights(distances: Array) -> Array:
 
 
 def winners(totals: Array, choices: Array, indices: Array, tie_break: str, seed: int) -> Array:
-    """The class with the highest total. ``choices`` are the classes of the neighbours ``indices``."""
+    """The class with the highest total. ``choices`` are the classes of ``indices``."""
     device = device_of(totals)
     xp = device.xp
     if tie_break == "first":

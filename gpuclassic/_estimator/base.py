@@ -83,8 +83,7 @@ class Estimator(BaseEstimator):
                     yield job
             self.device_ = job.device.name
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     @contextlib.contextmanager
@@ -93,13 +92,12 @@ class Estimator(BaseEstimator):
         self._check_ready()
         home = device_of(X)
         with home.active(self.n_jobs):
-            if same_columns and hasattr(X, "columns"):  # a wrong name explains more than its NaNs
+            is_frame = hasattr(X, "columns")
+            if same_columns and is_frame:  # first, as a wrong name explains more than its NaNs
                 validate_data(self, X, skip_check_array=True, reset=False)
             matrix = as_matrix(X, type(self).__name__, fitting=False, narrow=self._narrows_input)
-            is_plain = matrix.shape[1] == self.n_features_in_ and not hasattr(
-                self, "feature_names_in_"
-            )
-            if same_columns and not is_plain and not hasattr(X, "columns"):
+            differs = matrix.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_")
+            if same_columns and not is_frame and differs:  # otherwise it has nothing to say
                 validate_data(self, X, skip_check_array=True, reset=False)
             with self._placed(matrix, home, fitting=False) as job:
                 yield job

@@ -51,10 +51,8 @@ def _in_c_order(X: np.ndarray) -> np.ndarray:
     """Data frames are stored by column, and transposing tile by tile is several times quicker."""
     if X.flags.c_contiguous and X.flags.aligned:
         return X
-    ordered = np.empty(X.shape, X.dtype)
-    map_blocks(
-        CPU, lambda tile: np.copyto(ordered[tile], X[tile]), tiles(CPU, len(X), 8 * X[0].nbytes)
-    )
+    ordered, blocks = np.empty(X.shape, X.dtype), tiles(CPU, len(X), 2 * X[0].nbytes)
+    map_blocks(CPU, lambda tile: np.copyto(ordered[tile], X[tile]), blocks)
     return ordered
 
 
@@ -69,9 +67,8 @@ def _from_device(X: Array, narrow: bool, name: str) -> Array:
         raise ValueError(f"Input {name} is empty (shape={X.shape}), but needs a row and a column.")
     if xp.isdtype(X.dtype, "complex floating"):
         raise ValueError("Complex data not supported")
-    is_small = X.dtype == xp.bool or (
-        xp.isdtype(X.dtype, "integral") and xp.iinfo(X.dtype).bits <= 16
-    )
+    is_short = xp.isdtype(X.dtype, "integral") and xp.iinfo(X.dtype).bits <= 16
+    is_small = is_short or X.dtype == xp.bool
     dtype = xp.float32 if X.dtype == xp.float32 or (narrow and is_small) else xp.float64
     return device.put(xp.astype(X, dtype, copy=False))
 
@@ -82,12 +79,9 @@ def extremes(values: Array) -> tuple[float, float]:
     xp = device.xp
     if values.shape[0] == 0:
         return 0.0, 0.0
-    ends = map_blocks(
-        device, lambda t: (xp.min(values[t]), xp.max(values[t])), tiles(device, values.shape[0], 8)
-    )
-    found = (
-        np.array(ends) if device is CPU else to_host(xp.stack([xp.stack(pair) for pair in ends]))
-    )
+    blocks = tiles(device, values.shape[0], 8)
+    ends = map_blocks(device, lambda b: xp.stack([xp.min(values[b]), xp.max(values[b])]), blocks)
+    found = to_host(xp.concat(ends))
     return float(found.min()), float(found.max())
 
 
@@ -101,20 +95,21 @@ def as_matrix(
     """
     if is_cuda_sparse(X):
         X = X.get()
-    matrix = (
-        _from_host(X, owner, narrow, name) if device_of(X) is CPU else _from_device(X, narrow, name)
-    )
+    is_host = device_of(X) is CPU
+    matrix = _from_host(X, owner, narrow, name) if is_host else _from_device(X, narrow, name)
     lowest, highest = extremes(stored(matrix))
     size = max(-lowest, highest)
     if math.isnan(size):
         raise ValueError(
-            f"Input {name} contains NaN, and {owner} does not accept missing values. Impute or drop them first."
+            f"Input {name} contains NaN, and {owner} does not accept missing values. Impute or "
+            "drop them first."
         )
     if math.isinf(size):
         raise ValueError(f"Input {name} contains infinity.")
     if size > LARGEST or (fitting and 0 < size < SMALLEST):
         raise ValueError(
-            f"The largest magnitude in {name} is {size:.3g}, but must lie between {SMALLEST:g} and {LARGEST:g} for its square to fit in float64. Rescale the data."
+            f"The largest magnitude in {name} is {size:.3g}, but must lie between {SMALLEST:g} "
+            f"and {LARGEST:g} for its square to fit in float64. Rescale the data."
         )
     if size > _FLOAT32_RANGE[1] or (fitting and 0 < size < _FLOAT32_RANGE[0]):
         if isinstance(matrix, Csr):

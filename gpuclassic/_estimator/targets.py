@@ -38,7 +38,10 @@ def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False)
             cells = np.asarray(given, dtype=object)  # NumPy would spell a gap or a number as text
             y = y if all(isinstance(cell, str) for cell in cells.flat) else cells
     if y.ndim == 2 and y.shape[1] == 1 and not keeps_column:
-        message = "A column-vector y was passed when a 1d array was expected. Please change the shape of y to (n_samples,)."
+        message = (
+            "A column-vector y was passed when a 1d array was expected. Please change the shape "
+            "of y to (n_samples,)."
+        )
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         y = y[:, 0]
     if y.ndim != 1 and not (multi_output and y.ndim == 2 and y.shape[1] > 0):
@@ -87,7 +90,8 @@ def encode(labels: Array) -> tuple[Array, Array]:
     # Repeated, or scikit-learn would remark on how many labels are unique.
     if (kind := type_of_target(np.repeat(host, 3), input_name="y")) not in ("binary", "multiclass"):
         raise ValueError(
-            f"Unknown label type: {kind}. A classifier needs discrete classes: text, integers or booleans."
+            f"Unknown label type: {kind}. A classifier needs discrete classes: text, integers or "
+            "booleans."
         )
     return classes, xp.astype(xp.searchsorted(classes, labels), xp.int64, copy=False)
 

@@ -208,12 +208,12 @@ def _choose_centres(
             row = rows[i]
             chosen = int(scratch[1, i])
             labels[row] = chosen
-            lower[(row >> 5) * groups + (chosen // span if groups > 1 else 0), row & 31] = scratch[
-                0, i
-            ]
+            own_group = chosen // span if groups > 1 else 0
+            lower[(row >> 5) * groups + own_group, row & 31] = scratch[0, i]
             scratch[2, i] += centre_lengths[chosen]
         limit = _at_most(best, load(scratch, 2, start), relative, floor)
         reach = sqrt(limit) * like(_ROUND_UP, floor)
+        # A row that is settled below may not keep this label, so its bounds must not be relied on.
         store(scratch, 0, start, where(runner_up > limit, reach, infinite))
         for i in across(start, stop):
             upper[rows[i]] = scratch[0, i]

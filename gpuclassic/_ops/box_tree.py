@@ -2,8 +2,7 @@
 
 import array_api_extra as xpx
 
-from gpuclassic._backend import threads
-from gpuclassic._backend.blocks import map_blocks
+from gpuclassic._backend.blocks import map_blocks, row_blocks
 from gpuclassic._backend.devices import Array, device_of, namespace
 from gpuclassic._backend.kernels.language import PACK, Formula, widen
 from gpuclassic._ops.selection import NOBODY
@@ -30,6 +29,13 @@ def _halve(X: Array, members: Array, widths: Array) -> tuple[Array, Array, Array
     return xp.reshape(members, (2 * nodes, -1)), xp.reshape(widths, (2 * nodes, -1)), axes, medians
 
 
+def _halve_level(X: Array, members: Array, widths: Array) -> list[Array]:
+    device, (nodes, size) = device_of(X), members.shape
+    blocks = row_blocks(device, nodes, 48 * size, cost=32 * X.shape[0])
+    halves = map_blocks(device, lambda b: _halve(X, members[b, :], widths[b, :]), blocks)
+    return [device.xp.concat(parts) for parts in zip(*halves, strict=True)]
+
+
 def _upwards(leaves: Array, combine: Formula) -> Array:
     """A value for every node, in node order, from those of the leaves."""
     levels = [leaves]
@@ -50,22 +56,13 @@ def build_tree(X: Array) -> BoxTree:
     sample = X[:: -(-count // 1024), :]
     widths = (xp.max(sample, axis=0) - xp.min(sample, axis=0))[None, :]
     axes, splits = [device.zeros(1, xp.int64)], [device.zeros(1, X.dtype)]
-    for level in range(depth):
-        shares = (
-            threads.shares(1 << level, 8 * count) if device.is_threaded else [slice(0, 1 << level)]
-        )
-        halves = map_blocks(
-            device, lambda nodes: _halve(padded, members[nodes, :], widths[nodes, :]), shares
-        )  # noqa: B023
-        members, widths, level_axes, medians = (
-            xp.concat(parts) for parts in zip(*halves, strict=True)
-        )
+    for _ in range(depth):
+        members, widths, level_axes, medians = _halve_level(padded, members, widths)
         axes.append(level_axes)
         splits.append(medians)
 
-    points = xp.reshape(
-        xp.take(padded, xp.reshape(members, (-1,)), axis=0), (leaves, size, columns)
-    )
+    points = xp.take(padded, xp.reshape(members, (-1,)), axis=0)
+    points = xp.reshape(points, (leaves, size, columns))
     packs = device.full((leaves, columns, PACK), xp.inf, xp.float64)
     packs[:, :, :size] = widen(points).mT
     lowest, highest = xp.min(packs, axis=2), xp.max(packs[:, :, :size], axis=2)

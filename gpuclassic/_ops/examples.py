@@ -92,7 +92,8 @@ def _screen_direct(make: _Maker) -> Any:
     inputs = (make.grid(67, 3), make.grid(3 * 3, PACK), make.grid(3, PACK), make.grid(67) + 6)
     for fold in (folds.quick_squares, folds.absolutes, folds.largest):
         yield from screen_direct(*inputs, names, NOBODY, fold) or ()
-    yield from screen_direct(*map(widen, inputs), names, NOBODY, folds.powers, 3.0) or ()
+    wide = (widen(inputs[0]), widen(inputs[1]), widen(inputs[2]), widen(inputs[3]))
+    yield from screen_direct(*wide, names, NOBODY, folds.powers, 3.0) or ()
     queries, packs, offsets, limits = (xp.astype(part, xp.int32) for part in inputs)
     twins = (queries * 65537, packs * 65535, offsets, limits)
     yield from screen_direct(*twins, names, NOBODY, folds.twin_products) or ()

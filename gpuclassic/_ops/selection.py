@@ -41,19 +41,19 @@ def keep_best(scores: Array, pairs: Pairs, best: Best) -> Best:
     starts, stops = pairs.starts[:-1][:, None], pairs.starts[1:][:, None]
     longest = int(xp.max(stops - starts))
     step = max(device.budget() // (64 * starts.shape[0]), k)
+
+    def appended(old: Array, new: Array, at: Array, gap: float) -> Array:
+        taken = xp.take(new, xp.reshape(xp.where(at < stops, at, 0), (-1,)))
+        return xp.concat([old, xp.where(at < stops, xp.reshape(taken, at.shape), gap)], axis=1)
+
     for first in range(0, longest, step):
         at = starts + device.arange(first, min(first + step, longest))
-        safe = xp.reshape(xp.where(at < stops, at, 0), (-1,))
-        merged = [
-            xp.concat(
-                [old, xp.where(at < stops, xp.reshape(xp.take(new, safe), at.shape), gap)], axis=1
-            )
-            for old, new, gap in zip(
-                best, (scores, pairs.references), (xp.inf, NOBODY), strict=True
-            )
-        ]
+        merged = Best(
+            appended(best.scores, scores, at, xp.inf),
+            appended(best.indices, pairs.references, at, NOBODY),
+        )
         # Descending order is a heap.
-        best = Best(*(device.put(xp.flip(part[:, :k], axis=1)) for part in _sorted(Best(*merged))))
+        best = Best(*(device.put(xp.flip(part[:, :k], axis=1)) for part in _sorted(merged)))
     return best
 
 

@@ -13,8 +13,10 @@ from gpuclassic._backend.devices import device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import (
     PACK,
     Array,
+    Value,
     absolute,
     across,
+    as_integer,
     atomic_add,
     formula,
     lane,
@@ -25,6 +27,7 @@ from gpuclassic._backend.kernels.language import (
     minimum,
     multiply,
     pack_max,
+    rint,
     spread,
     team_items,
     where,
@@ -35,7 +38,7 @@ from gpuclassic._backend.sparse import Csr, Matrix, stored
 
 _INFINITY = float("inf")
 _RUN = 4096  # the values of one work item
-_FINEST = -900  # the exponent of the last digit kept; squares of such values are zero anyway
+_FINEST = -600  # the exponent of the last digit kept; squares of such values are zero anyway
 
 
 def ordered_sum(values: Array) -> Array:
@@ -97,7 +100,7 @@ def _exponents(values: Array) -> tuple[int, int]:
 
 
 class FixedPoint(NamedTuple):
-    """A number is ``Σ limb[i] / radix**i / gain``. A row's weight is summed as ``weight * unit``."""
+    """A number is ``Σ limb[i] / radix**i / gain``. Weights are summed as ``weight * unit``."""
 
     gain: float
     radix: float
@@ -112,9 +115,9 @@ class FixedPoint(NamedTuple):
         bottom -= 24 if X.dtype == xp.float32 else 53
         if weights is not None:
             bottom = min(bottom, top - 53) + _exponents(weights)[1]
-        bits = 62 - X.shape[0].bit_length()
+        top, bits = top + 1, min(62 - X.shape[0].bit_length(), 50)
         limbs = -(-(top - max(bottom, _FINEST)) // bits)
-        return cls(2.0 ** (bits - top), 2.0**bits, limbs, 2.0 ** (top - 1))
+        return cls(2.0 ** (bits - top), 2.0**bits, limbs, 2.0 ** (top - 2))
 
     def totals(self, sums: Array) -> tuple[Array, Array]:
         """The groups' float64 sums of rows, and of weights."""
@@ -126,17 +129,26 @@ class FixedPoint(NamedTuple):
         return total[:, :-1], total[:, -1] / self.unit
 
 
+@formula
+def _limb(value: Value, gain: float, radix: float, inverse: float) -> Value:
+    """What rounding ``value * gain`` adds to rounding it ``radix`` times more coarsely.
+
+    Every factor but the value is a power of two, so nothing else is rounded.
+    """
+    scaled = value * gain
+    return as_integer(rint(scaled) - rint(scaled * inverse) * radix)
+
+
 def _sum_by_key(values: Array, keys: Array, count: int, form: FixedPoint) -> Array:
     """The limbs of the sums of the rows of ``values`` that have each key in ``range(count)``."""
     device = device_of(values)
     xp = device.xp
     order = xp.argsort(keys)
     edges = xp.searchsorted(xp.take(keys, order), device.arange(count + 1))
-    rest = xp.take(values, order, axis=0) * form.gain
-    limbs = []
+    values, gain, limbs = xp.take(values, order, axis=0), form.gain, []
     for _ in range(form.limbs):
-        limb = xp.astype(rest, xp.int64)
-        rest = (rest - widen(limb)) * form.radix
+        limb = _limb(values, gain, form.radix, 1 / form.radix)
+        gain *= form.radix
         running = xp.take(xp.cumulative_sum(limb, axis=0, include_initial=True), edges, axis=0)
         limbs.append(running[1:, :] - running[:-1, :])
     return xp.stack(limbs)
@@ -162,30 +174,12 @@ def group_sums(
         return change(values, xp.take(joined, moved), xp.take(left, moved), groups)
 
     if isinstance(X, Csr):
-        cells = (xp.take(side, X.rows) * columns + X.columns for side in (joined, left))
+        into, out_of = (xp.take(side, X.rows) * columns + X.columns for side in (joined, left))
         values = (widen(X.data) * xp.take(weights, X.rows))[:, None]
-        sums = xp.reshape(change(values, *cells, groups * columns), (-1, groups, columns))
+        sums = xp.reshape(change(values, into, out_of, groups * columns), (-1, groups, columns))
     else:
         sums = sum_blocks(device, dense_change, tiles(device, X.shape[0], 8 * columns))
     return xp.concat([sums, change(weights[:, None] * form.unit, joined, left, groups)], axis=2)
-
-
-@formula
-def _move_value(
-    sums: Array, plane: int, joined: int, left: int, value: float, gain: float, radix: float
-) -> int:
-    """Add a value's limbs at cell ``joined`` of each plane, and take them from cell ``left``."""
-    rest = value * gain
-    first = 0
-    while rest != 0 and first < sums.shape[0]:
-        limb = int(rest)
-        rest = (rest - limb) * radix
-        if joined >= 0:
-            atomic_add(sums, first + joined, limb)
-        if left >= 0:
-            atomic_add(sums, first + left, -limb)
-        first += plane
-    return first
 
 
 @kernel()
@@ -206,22 +200,28 @@ def _group_sums(
     is_sparse: bool,
 ) -> None:
     """``X`` is the stored values, of which a dense row has ``width - 1``."""
+    inverse = 1 / radix
     for i in team_items():
-        if joined[i] != left[i]:
-            into, out_of = joined[i] * width, left[i] * width
-            weight = weights[i]
+        if joined[i] == left[i]:
+            continue
+        for side in range(2):
+            group = left[i] if side else joined[i]
+            weight = -weights[i] if side else weights[i]
             start, stop = i * (width - 1), (i + 1) * (width - 1)
             if is_sparse:
                 start, stop = starts[i], starts[i + 1]
-            for at in across(start, stop):
-                c = at - start
-                if is_sparse:
-                    c = columns[at]
-                value = multiply(widen(X[at]), weight)
-                _move_value(sums, plane, into + c, out_of + c, value, gain, radix)
-            if lane() == 0:
-                last = width - 1
-                _move_value(sums, plane, into + last, out_of + last, weight * unit, gain, radix)
+            cell, limb_gain = group * width, gain
+            while group >= 0 and cell < sums.shape[0]:
+                for at in across(start, stop):
+                    c = at - start
+                    if is_sparse:
+                        c = columns[at]
+                    value = multiply(widen(X[at]), weight)
+                    atomic_add(sums, cell + c, _limb(value, limb_gain, radix, inverse))
+                if lane() == 0:
+                    share = _limb(weight * unit, limb_gain, radix, inverse)
+                    atomic_add(sums, cell + width - 1, share)
+                cell, limb_gain = cell + plane, limb_gain * radix
 
 
 @group_sums.fast

@@ -69,7 +69,8 @@ class NeighborsBase(Estimator):
         p = options.pop("p", self.p) if name == "minkowski" else None
         if options:
             raise ValueError(
-                f"metric_params {sorted(options)} are not supported with metric={name!r}. To weight columns, scale them."
+                f"metric_params {sorted(options)} are not supported with metric={name!r}. To "
+                "weight columns, scale them."
             )
         if name != "minkowski":
             return Metric(name)
@@ -115,7 +116,7 @@ class NeighborsBase(Estimator):
 
     @contextlib.contextmanager
     def _querying(self, X: Any) -> Iterator[Job]:
-        """As ``_applying``. With no queries, the job's ``X`` is None and its home that of the fit."""
+        """As ``_applying``. With no queries, the job has no ``X``, and the home of the fit."""
         if X is not None:
             with self._applying(X) as job:
                 self._check_distances(job.X)
@@ -134,13 +135,15 @@ class NeighborsBase(Estimator):
         if needed > self.n_samples_fit_:
             sign = "<" if job.X is None else "<="
             raise ValueError(
-                f"Expected n_neighbors {sign} n_samples_fit, but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, n_samples = {queries.shape[0]}"
+                f"Expected n_neighbors {sign} n_samples_fit, but n_neighbors = {k}, n_samples_fit "
+                f"= {self.n_samples_fit_}, n_samples = {queries.shape[0]}"
             )
-        if self._metric.name == "precomputed" and isinstance(queries, Csr):
-            if (fewest := np.diff(queries.host.indptr).min()) < needed:
-                raise ValueError(
-                    f"{needed} neighbors per sample are required, but some have only {fewest} in the precomputed graph."
-                )
+        is_graph = self._metric.name == "precomputed" and isinstance(queries, Csr)
+        if is_graph and (fewest := np.diff(queries.host.indptr).min()) < needed:
+            raise ValueError(
+                f"{needed} neighbors per sample are required, but some have only {fewest} in the "
+                "precomputed graph."
+            )
         return nearest(self._references_on(job.device), job.X, int(k))
 
     def kneighbors(

@@ -1,5 +1,6 @@
 """Classification and regression by the nearest training rows."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -57,11 +58,13 @@ class _WeightedNeighbors(NeighborsBase):
         weights = widen(job.device.put(self.weights(job.back(distances))))
         if weights.shape != distances.shape:
             raise ValueError(
-                f"The weights function must return the shape that it is given, {distances.shape}, not {weights.shape}."
+                f"The weights function must return the shape that it is given, {distances.shape}, "
+                f"not {weights.shape}."
             )
         if not xp.all(xp.isfinite(weights)) or xp.any(xp.sum(weights, axis=1) == 0):
             raise ValueError(
-                "The weights function gave a NaN, an infinity, or zero to all the neighbors of a row. weights='distance' copes with distances of zero."
+                "The weights function gave a NaN, an infinity, or zero to all the neighbors of a "
+                "row. weights='distance' copes with distances of zero."
             )
         return Neighbours(weights, indices)
 
@@ -147,9 +150,9 @@ class KNeighborsClassifier(Classifier, _WeightedNeighbors):
             classes, codes = zip(*map(encode, outputs), strict=True)
             self.classes_ = list(classes) if self.outputs_2d_ else classes[0]
             self._codes = [job.back(column) for column in codes]
-            # Drawing from NumPy's global generator would disturb a program that breaks no ties.
-            is_seeded = self.tie_break == "random" or isinstance(self.random_state, int)
-            self._seed = draw_seed(check_random_state(self.random_state)) if is_seeded else 0
+            self._seed = 0  # a fit that needs none must not draw from NumPy's global generator
+            if self.tie_break == "random":
+                self._seed = draw_seed(check_random_state(self.random_state))
             self._store(job)
         return self
 
@@ -181,12 +184,11 @@ class KNeighborsClassifier(Classifier, _WeightedNeighbors):
     def predict(self, X: Any) -> Array:
         """The winning class of each row. With ``X=None``, of each training row without itself."""
         with self._querying(X) as job:
-            codes = self._votes(
-                job, lambda *vote: winners(*vote, self.tie_break, self._seed), per_class=False
+            choose = functools.partial(winners, tie_break=self.tie_break, seed=self._seed)
+            outputs = zip(
+                self._all_classes(), self._votes(job, choose, per_class=False), strict=True
             )
-            labels = [
-                decode(*pair, job.home) for pair in zip(self._all_classes(), codes, strict=True)
-            ]
+            labels = [decode(classes, codes, job.home) for classes, codes in outputs]
             if not self.outputs_2d_:
                 return labels[0]
             with job.home.selected():
@@ -194,14 +196,13 @@ class KNeighborsClassifier(Classifier, _WeightedNeighbors):
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the vote: a list of arrays if y had several columns."""
+
+        def shares(totals: Array, *_: Array) -> Array:
+            return totals / device_of(totals).xp.sum(totals, axis=1, keepdims=True)
+
         with self._querying(X) as job:
-            xp = job.device.xp
-            shares = self._votes(
-                job,
-                lambda totals, *_: totals / xp.sum(totals, axis=1, keepdims=True),
-                per_class=True,
-            )
-            return list(map(job.back, shares)) if self.outputs_2d_ else job.back(shares[0])
+            outputs = [job.back(output) for output in self._votes(job, shares, per_class=True)]
+            return outputs if self.outputs_2d_ else outputs[0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -157,6 +157,22 @@ def sqrt(typing: Any, value: _Type) -> Any:
 
 
 @intrinsic
+def rint(typing: Any, value: _Type) -> Any:
+    return _elementwise(lambda builder, x: _call(builder, "rint", x), value)
+
+
+@intrinsic
+def as_integer(typing: Any, value: _Type) -> Any:
+    def generate(context: _Code, builder: _Code, signature: Any, values: Any) -> _Code:
+        # Adding 1.5 * 2**52 leaves the integer in the low bits.
+        shift = ir.DoubleType()(1.5 * 2**52)
+        shifted = builder.bitcast(builder.fadd(values[0], shift), _INT64)
+        return builder.sub(shifted, builder.bitcast(shift, _INT64))
+
+    return types.int64(types.float64), generate
+
+
+@intrinsic
 def where(typing: Any, condition: _Type, a: _Type, b: _Type) -> Any:
     result = _shaped_as(_element(_common(a, b)), condition, a, b)
 

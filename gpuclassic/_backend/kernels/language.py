@@ -3,8 +3,8 @@
 A body is written for a *team* of *lanes* that share one work item: a thread block on CUDA, a
 single lane on the CPU. A *pack* is ``PACK`` values that advance together: one in each lane of a
 warp on CUDA, a few SIMD registers on the CPU. Operators and the arithmetic below take scalars and
-packs alike (packs of integers can only be compared). The arithmetic takes whole arrays too, so one formula serves a kernel and its
-portable form.
+packs alike, though packs of integers can only be compared. The arithmetic takes whole arrays too,
+so one formula serves a kernel and its portable form.
 
 Each target supplies its own version of every name marked ``@intrinsic``.
 """
@@ -29,7 +29,7 @@ FORMULAS: set[Formula] = set()
 
 @functools.cache
 def text_of(filename: str) -> list[str]:
-    """A file's lines as they were at its import. An upgrade may replace it before a first launch."""
+    """A file's lines as they were at its import. An upgrade may replace it before a launch."""
     return linecache.getlines(filename)
 
 
@@ -237,6 +237,19 @@ def absolute(value: Value) -> Value:
 @intrinsic
 def sqrt(value: Value) -> Value:
     return namespace(value).sqrt(value)
+
+
+@intrinsic
+def rint(value: Value) -> Value:
+    """The nearest whole number, and the even one of two."""
+    return namespace(value).round(value)
+
+
+@intrinsic
+def as_integer(value: Value) -> Value:
+    """A whole float64 scalar below 2⁵¹ in size, as int64. Unlike ``int``, it keeps a loop SIMD."""
+    xp = namespace(value)
+    return xp.astype(value, xp.int64)
 
 
 @intrinsic
