@@ -142,7 +142,7 @@ class Cpu(Device):
 
     def largest_eigenpairs(self, matrix: Array, count: int) -> tuple[Array, Array]:
         size = matrix.shape[0]
-        if 6 * count < size:
+        if 8 * count < size:
             few = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
             if few[0].shape[0] == count:  # LAPACK can return too few from a cluster of equals
                 return few
