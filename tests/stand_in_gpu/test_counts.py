@@ -1,0 +1,138 @@
+"""A GPU is idle while the host waits or makes calls, so neither may grow with the data."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from gpuclassic import PCA, NearestCentroid, NearestNeighbors
+from gpuclassic._algorithms import kmeans
+from gpuclassic._algorithms.seeding import kmeans_plusplus
+from gpuclassic._backend.devices import Cuda
+from tests.stand_in_gpu.arrays import counting
+
+ROWS = (4_000, 16_000, 64_000)
+
+
+def data(card, rows, columns=64):
+    """On a grid, since an exact sum takes more limbs, and calls, to hold smaller values."""
+    values = np.random.default_rng(rows).normal(size=(rows, columns))
+    return card.put((4 * values).round().astype(np.float32))
+
+
+def cost(action, *arguments):
+    with counting() as counts:
+        action(*arguments)
+    return counts.totals()
+
+
+def increments(costs):
+    return [{kind: b[kind] - a[kind] for kind in a} for a, b in pairwise(costs)]
+
+
+def step_costs(card, run):
+    """The cost of each stretch between two reports of progress."""
+    so_far = []
+    with card.active(), counting() as counts:
+        run(lambda *_: so_far.append(counts.totals()))
+    return increments(so_far)
+
+
+def assert_constant(costs, calls, waits):
+    """All the costs are equal, with at most so many calls, launches included, and waits."""
+    assert len(costs) > 1
+    assert all(other == costs[0] for other in costs), "the cost is not constant"
+    assert 0 < costs[0]["calls"] + costs[0]["launches"] <= calls, "too many calls"
+    assert costs[0]["waits"] <= waits, "too many waits"
+
+
+def iteration_costs(card, rows, k):
+    X = data(card, rows)
+    return step_costs(card, lambda report: kmeans.Lloyd(X, None, 0).run(X[:k], 3, report, ""))
+
+
+def test_a_kmeans_iteration_waits_once(card):
+    costs = [*iteration_costs(card, 2_000, 8), *iteration_costs(card, 32_000, 128)]
+    assert_constant(costs, calls=35, waits=1)
+
+
+def test_a_kmeans_iteration_with_bounds_waits_twice(card, monkeypatch):
+    monkeypatch.setattr(Cuda, "call_cost", 0)  # as on large data, where bounds repay their calls
+    costs = [*iteration_costs(card, 2_000, 8), *iteration_costs(card, 32_000, 128)]
+    assert_constant(costs, calls=45, waits=2)
+
+
+def seeding_costs(card, rows, k):
+    X, weights = data(card, rows), card.put(np.ones(rows))
+    generator = np.random.RandomState(0)
+    return step_costs(card, lambda report: kmeans_plusplus(X, weights, k, generator, report))
+
+
+@pytest.mark.parametrize(
+    ("rows", "waits"), [((500, 5_000), 0), ((8_000, 64_000), 1)], ids=["all rows", "a pool"]
+)
+def test_a_seeding_step_waits_only_to_check_its_pool(rows, waits, card):
+    costs = [*seeding_costs(card, rows[0], 5), *seeding_costs(card, rows[1], 60)]
+    assert_constant(costs, calls=30, waits=waits)
+
+
+def query_cost(card, rows, columns, queries=64):
+    search = NearestNeighbors(n_neighbors=10).fit(data(card, rows, columns))
+    search.kneighbors(data(card, 1, columns))  # the first query builds a tree or a screen
+    return cost(search.kneighbors, data(card, queries, columns))
+
+
+@pytest.mark.parametrize("columns", [16, 32], ids=["direct", "product"])
+def test_each_doubling_of_the_references_costs_one_panel(columns, card, monkeypatch):
+    monkeypatch.setattr(Cuda, "call_cost", 0)  # as with many queries, where panels only double
+    costs = [query_cost(card, rows, columns) for rows in (4_096, 8_192, 16_384, 32_768)]
+    assert_constant(increments(costs), calls=20, waits=1)
+
+
+def test_a_search_costs_the_same_for_any_number_of_queries(card, monkeypatch):
+    monkeypatch.setattr(Cuda, "call_cost", 0)
+    assert_constant([query_cost(card, 4_096, 32, count) for count in (20, 2_000)], 150, 8)
+
+
+def test_a_tree_search_waits_only_to_check_its_input(card):
+    assert_constant([query_cost(card, rows, 3, rows // 4) for rows in ROWS], calls=25, waits=1)
+
+
+def pca_costs(card):
+    return [cost(PCA(5).fit, data(card, rows)) for rows in (30_000, 120_000)]
+
+
+def test_a_pca_fit_costs_the_same_for_any_number_of_rows(card):
+    assert_constant(pca_costs(card), calls=70, waits=8)
+
+
+def centroid_costs(card):
+    fits, predictions = [], []
+    for rows, classes in zip(ROWS, (2, 10, 50), strict=True):
+        model, X, y = NearestCentroid(), data(card, rows), card.put(np.arange(rows) % classes)
+        fits.append(cost(model.fit, X, y))
+        predictions.append(cost(model.predict, X))
+    return fits, predictions
+
+
+def test_nearest_centroid_costs_the_same_for_any_number_of_rows_and_classes(card):
+    fits, predictions = centroid_costs(card)
+    assert_constant(fits, calls=60, waits=4)
+    assert_constant(predictions, calls=40, waits=3)
+
+
+def test_a_loop_over_small_blocks_is_caught(card, monkeypatch):
+    monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "1")
+    with pytest.raises(AssertionError, match="not constant"):
+        assert_constant(centroid_costs(card)[1], calls=10_000, waits=10_000)
+
+
+def test_a_planted_wait_is_caught(card, monkeypatch):
+    def checked_sums(rows, weights, labels, *rest):
+        assert labels.min() >= 0
+        return group_sums(rows, weights, labels, *rest)
+
+    group_sums = kmeans.group_sums
+    monkeypatch.setattr(kmeans, "group_sums", checked_sums)
+    with pytest.raises(AssertionError, match="too many waits"):
+        assert_constant(iteration_costs(card, 2_000, 8), calls=35, waits=1)
