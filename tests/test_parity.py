@@ -59,8 +59,9 @@ def assert_parity(name, dtype, device):
 @pytest.mark.parametrize("dtype", TOLERANCE)
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_results_keep_to_the_contract(name, dtype, device, monkeypatch):
-    if not device.runs_kernels or "sparse" not in name:
-        monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "0.5")  # the size of a block must not matter
+    monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "0.5")  # the size of a block must not matter
+    if dtype is np.float32:  # nor the route, and this one is that of large data
+        monkeypatch.setitem(vars(device), "call_cost", 1 << 18)
     assert_parity(name, dtype, device)
 
 

@@ -61,7 +61,7 @@ class Embedding(NamedTuple):
         xp, inside = namespace(whole.rows), whole.rows @ self.basis
         # Lengthened, so that rounding cannot make the distance from the subspace too small.
         lengths = whole.lengths * (1 + 2 * self._projection_error() + self.frame.relative)
-        outside = xp.sqrt(maximum(lengths - xp.vecdot(inside, inside), 0.0))
+        outside = xp.sqrt(maximum(lengths - xp.sum(inside * inside, axis=1), 0.0))
         return Lifted(xp.concat([inside, outside[:, None]], axis=1), lengths)
 
     def __call__(self, points: Points, rows: Array) -> Lifted:

@@ -18,6 +18,8 @@ from gpuclassic._ops.pairs import Pairs
 #: The working memory of a pair that passes a screen, with its score and what that is made from.
 LISTED_PAIR_BYTES = 64
 _CACHED_QUERIES = 1024
+# One lane keeps a query's best, so a GPU must not be handed more than this for it at a time.
+_MOST_PAIRS_A_QUERY = 2048
 
 
 def _whole_packs(count: float) -> int:
@@ -30,7 +32,8 @@ def query_blocks(references: References, queries: Matrix, row_bytes: float) -> l
     stays_sparse = references.is_sparse and isinstance(queries, Csr)
     if not stays_sparse and references.metric.name != "precomputed":
         row_bytes += 24 * queries.shape[1]
-    if device.is_threaded:  # every panel passes over the block, which should stay in the cache
+    if device.is_threaded and references.tree is None:
+        # Every panel passes over the block, which should stay in the cache.
         most_rows = max(_CACHED_QUERIES, 2**20 // references.count)
         row_bytes = max(row_bytes, device.budget() / most_rows)
     cost = queries.shape[0] * (references.count + 2048) * references.pair_cost / 128
@@ -41,9 +44,10 @@ def unscreened_count(references: References, queries: int, k: int) -> int:
     """How many references to score outright: at least k, and all if a screen would not repay."""
     device = references.device
     pairs = min(device.call_cost / references.pair_cost, device.budget() / LISTED_PAIR_BYTES)
-    if queries * references.count <= 8 * pairs:
+    if references.count <= min(8 * pairs / queries, _MOST_PAIRS_A_QUERY):
         return references.count
-    return min(_whole_packs(max(k, pairs / queries)), references.count)
+    affordable = min(pairs / queries, _MOST_PAIRS_A_QUERY)
+    return min(_whole_packs(max(k, affordable)), references.count)
 
 
 class Scan:
@@ -70,8 +74,8 @@ class Scan:
         if references.is_embedded and self.count >= 16:  # the panel's own rows are read again
             width = min(width, room / (4 * references.columns))
         if k:  # where calls cost more than settling, panels grow faster
-            growth = self.device.call_cost / (self.count * k * references.pair_cost)
-            width = min(width, start * max(growth, 1))
+            affordable = self.device.call_cost / (self.count * references.pair_cost)
+            width = min(width, start * max(min(affordable, _MOST_PAIRS_A_QUERY) / k, 1))
         return _whole_packs(min(width, references.count - start))
 
     def _needs_more_digits(self, share: float, start: int, k: int) -> bool:

@@ -205,7 +205,7 @@ class SparseScreen:
 
     def __init__(self, references: Points, order: Array, metric: Metric) -> None:
         self.order, self.is_manhattan = order, metric.name == "manhattan"
-        self.query_bytes = 8.0 * order.shape[0]
+        self.query_bytes = 32.0 * order.shape[0]  # its scores take a quarter of the budget
         rows = take_rows(self._unit(references), order)
         self.offsets, self.postings = self._lengths(rows)[None, :], rows.T
 

@@ -8,7 +8,7 @@ total has fallen enough for it to be out of date.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -31,19 +31,18 @@ def _gain(masses: Array) -> Array:
     return 2.0 ** (62 - masses.shape[0].bit_length()) / (largest + 1e-280)  # all may be zero
 
 
-def _draw(counts: Array, fractions: np.ndarray) -> Array:
+def _draw(counts: Array, fractions: Array) -> Array:
     """The rows found at the given fractions of the total of integer masses."""
-    device = device_of(counts)
-    xp = device.xp
+    xp = namespace(counts)
     running = xp.cumulative_sum(counts)
     total = running[-1]
-    targets = xp.astype(device.put(fractions) * widen(total), xp.int64)
+    targets = xp.astype(fractions * widen(total), xp.int64)
     return xp.searchsorted(running, xp.minimum(targets, total - 1), side="right")
 
 
 def _draw_by_mass(masses: Array, fractions: np.ndarray) -> Array:
     xp = namespace(masses)
-    return _draw(xp.astype(masses * _gain(masses), xp.int64), fractions)
+    return _draw(xp.astype(masses * _gain(masses), xp.int64), device_of(masses).put(fractions))
 
 
 def _closer(pool: Matrix, trials: Array, closest: Array) -> Array:
@@ -57,20 +56,14 @@ def _closer(pool: Matrix, trials: Array, closest: Array) -> Array:
 
 
 def _greedy_steps(
-    pool: Matrix,
-    weights: Array,
-    closest: Array,
-    steps: int,
-    trials: int,
-    is_sample: bool,
-    generator: np.random.RandomState,
-    advance: Callable[[int], None],
-) -> Array:
-    """Choose up to ``steps`` rows of the pool; fewer if it is a sample and goes out of date."""
-    xp = namespace(pool)
-    chosen: list[Array] = []
-    first_total = None
-    while len(chosen) < steps:
+    pool: Matrix, weights: Array, closest: Array, fractions: Array, is_sample: bool
+) -> Iterator[Array]:
+    """Choose a row of the pool for each row of ``fractions``, which draws that step's trials.
+
+    A pool that is a sample stops early, once it is out of date.
+    """
+    xp, first_total = namespace(pool), None
+    for step in range(fractions.shape[0]):
         masses = weights * closest
         gain = _gain(masses)
         counts = xp.astype(masses * gain, xp.int64)
@@ -78,39 +71,36 @@ def _greedy_steps(
             total = float(widen(xp.sum(counts)) / gain)
             first_total = first_total or total
             if total < _OUT_OF_DATE * first_total:
-                break
-        candidates = _draw(counts, generator.uniform(size=trials))
-        options = _closer(pool, candidates, closest)
+                return
+        trials = _draw(counts, fractions[step, :])
+        options = _closer(pool, trials, closest)
         totals = xp.sum(xp.astype(options * weights * gain, xp.int64), axis=1)
         best = xp.argmin(totals, keepdims=True)
-        chosen.append(xp.take(candidates, best))
         closest = xp.take(options, best, axis=0)[0, :]
-        advance(len(chosen))
-    return xp.concat(chosen)
+        yield xp.take(trials, best)
 
 
 def kmeans_plusplus(
     X: Matrix, weights: Array, k: int, generator: np.random.RandomState, report: Report
 ) -> Array:
     device, count = device_of(X), X.shape[0]
-    xp, trials = device.xp, 2 + int(math.log(k))
-    size = max(_LEAST_POOL, _POOL_PER_CENTRE * k)
+    xp, size = device.xp, max(_LEAST_POOL, _POOL_PER_CENTRE * k)
     centres = [dense(take_rows(X, _draw_by_mass(weights, generator.uniform(size=1))))]
+    fractions = device.put(generator.uniform(size=(k - 1, 2 + int(math.log(k)))))
     closest, found = device.full(count, xp.inf, xp.float64), 1
     while found < k:
         closest = xp.minimum(closest, nearest_scores(X, centres[-1]))
-        pool = (X, weights, closest)
+        pool, pool_weights, pool_closest = X, weights, closest
         if count > 1.5 * size:
             rows = _draw_by_mass(weights * closest, (np.arange(size) + generator.uniform()) / size)
-            stale = xp.take(closest, rows)
-            pool = (take_rows(X, rows), 1 / xp.where(stale > 0, stale, 1.0), stale)
-
-        def advance(steps: int, before: int = found) -> None:
-            report("choosing starts", before + steps, k)
-
-        chosen = _greedy_steps(*pool, k - found, trials, pool[0] is not X, generator, advance)
-        centres.append(dense(take_rows(pool[0], chosen)))
-        found += chosen.shape[0]
+            pool, pool_closest = take_rows(X, rows), xp.take(closest, rows)
+            pool_weights = 1 / xp.where(pool_closest > 0, pool_closest, 1.0)
+        chosen, waiting = [], fractions[found - 1 :, :]
+        for row in _greedy_steps(pool, pool_weights, pool_closest, waiting, pool is not X):
+            chosen.append(row)
+            found += 1
+            report("choosing starts", found, k)
+        centres.append(dense(take_rows(pool, xp.concat(chosen))))
     return xp.concat(centres)
 
 
