@@ -75,7 +75,10 @@ def test_float32_data_with_a_large_mean(shape, n_components, rng):
 def test_the_weakest_components_have_the_accuracy_of_an_svd(shape, dtype, weakest, rng):
     X = graded(rng, *shape, weakest).astype(dtype)
     variances = true_spectrum(X)[0]
-    assert_allclose(PCA().fit(X).explained_variance_[:79], variances[:79], rtol=2e-3)
+    deviations, rounding = np.sqrt(variances), np.finfo(dtype).eps * np.sqrt(variances[0])
+    assert_allclose(
+        np.sqrt(PCA().fit(X).explained_variance_), deviations, rtol=5e-4, atol=8 * rounding
+    )
     assert PCA(70).fit(X).noise_variance_ == pytest.approx(variances[70:].mean(), rel=2e-3, abs=0)
 
 

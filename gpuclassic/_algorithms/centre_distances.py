@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 from gpuclassic._algorithms.metrics import pair_scores, row_lengths
 from gpuclassic._backend.blocks import fill_rows, row_blocks, tiles
@@ -14,6 +15,8 @@ from gpuclassic._ops.sparse_products import sparse_product
 
 # Below this share of |x|² + |c|², a score made from a float64 product has lost too many digits.
 _CANCELLED = 2.0**-16
+# Every iteration asks for the same blocks' lengths.
+_sparse_lengths: WeakKeyDictionary[Csr, Array] = WeakKeyDictionary()
 
 
 def _mended(scores: Array, lengths: Array, X: Matrix, centres: Callable[[], Matrix]) -> Array:
@@ -56,7 +59,9 @@ class SparseRowsTo:
         return namespace(block).argmin(self.all_scores(block), axis=1)
 
     def all_scores(self, block: Csr) -> Array:
-        lengths = row_lengths(block)[:, None] + self.lengths
+        if block not in _sparse_lengths:
+            _sparse_lengths[block] = row_lengths(block)
+        lengths = _sparse_lengths[block][:, None] + self.lengths
         return _mended(sparse_product(block, self.doubled) + lengths, lengths, block, self.centres)
 
 

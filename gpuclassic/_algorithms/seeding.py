@@ -12,8 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuclassic._algorithms.centre_distances import nearest_scores
-from gpuclassic._algorithms.metrics import pair_scores
+from gpuclassic._algorithms.centre_distances import SparseRowsTo, nearest_scores
 from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._backend.progress import Report
@@ -49,10 +48,8 @@ def _closer(pool: Matrix, trials: Array, closest: Array) -> Array:
     """What each row's closest score would be with each trial row as a further centre."""
     if not isinstance(pool, Csr):
         return closer_scores(pool, trials, closest)
-    xp, count = namespace(pool), pool.shape[0]
-    pairs = pool.held_by.arange(trials.shape[0] * count)
-    scores = pair_scores(pool, pool, pairs % count, xp.take(trials, pairs // count))
-    return xp.minimum(xp.reshape(scores, (-1, count)), closest)
+    scores = SparseRowsTo(dense(take_rows(pool, trials))).all_scores(pool)
+    return namespace(pool).minimum(scores.T, closest)
 
 
 def _greedy_steps(

@@ -174,7 +174,7 @@ def _search_tree(
 
     With ``keeps_best``, rows of ``scores`` and ``indices`` are heaps, and ``counts`` receives the
     leaves opened. Otherwise ``counts`` holds where each query's pairs go, and is moved on by the
-    number found; they are written to row 0 if it has room.
+    number found; if there is room, each is written as a column of both arrays.
     """
     columns = queries.shape[1]
     leaves = names.shape[0]
@@ -213,7 +213,8 @@ def _search_tree(
                     else:
                         if lane() == 0 and count < scores.shape[1]:
                             scores[0, count] = score
-                            indices[0, count] = name
+                            indices[0, count] = i
+                            indices[1, count] = name
                         count += 1
             while node > 0:
                 if trail == 0:
@@ -271,16 +272,15 @@ def _within_in_tree_fast(
     xp, ordered = device.xp, _by_home(queries, tree)
 
     def search(counts: Array, room: int) -> tuple[Array, Array]:
-        scores, names = device.empty((1, room), xp.float64), device.empty((1, room), xp.int64)
-        arguments = (*ordered, *tree, limits, counts, scores, names)
+        scores, pairs = device.empty((1, room), xp.float64), device.empty((2, room), xp.int64)
+        arguments = (*ordered, *tree, limits, counts, scores, pairs)
         _search_tree.launch(count, *arguments, cost=count << 13, fold=fold, keeps_best=False)
-        return scores[0], names[0]
+        return scores[0], pairs
 
     counts = device.zeros(count, xp.int64)
     search(counts, 0)
     starts = xp.cumulative_sum(counts, include_initial=True)
     if (total := int(starts[-1])) > most and count > 1:
         return None
-    scores, names = search(starts[:-1].copy(), total)
-    owners = xp.searchsorted(starts, device.arange(total), side="right") - 1
-    return Pairs(starts, owners, names), scores
+    scores, pairs = search(starts[:-1].copy(), total)
+    return Pairs(starts, pairs[0], pairs[1]), scores
