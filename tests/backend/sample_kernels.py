@@ -6,6 +6,7 @@ from gpuclassic._backend.kernels.language import (
     PACK,
     absolute,
     across,
+    as_integer,
     atomic_add,
     ballot,
     barrier,
@@ -25,6 +26,7 @@ from gpuclassic._backend.kernels.language import (
     pack_max,
     pack_sum,
     pick,
+    rint,
     shared,
     spread,
     sqrt,
@@ -257,3 +259,9 @@ def use_awkward_names(new, default):
 def hash_counters(counters, seed, results):
     for item in lane_items():
         results[item] = hashed(seed, counters[item])
+
+
+@kernel()
+def round_to_integers(values, rounded):
+    for i in lane_items():
+        rounded[i] = as_integer(rint(values[i]))

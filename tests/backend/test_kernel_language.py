@@ -272,3 +272,12 @@ def test_the_hash_is_splitmix64_in_a_kernel(launch, seed):
 def test_the_hash_is_splitmix64_on_whole_arrays(device, seed):
     seeds, counters = np.full(3, seed, np.uint64), np.arange(3, dtype=np.uint64)
     assert to_host(hashed(device.put(seeds), device.put(counters))).tolist() == SPLITMIX64[seed]
+
+
+def test_halves_round_to_even_integers(launch):
+    values, rounded = (
+        np.array([0.5, 1.5, -2.5, -0.7, 2.0**50 + 1, -(2.0**50)]),
+        np.zeros(6, np.int64),
+    )
+    launch(samples.round_to_integers, 6, values, rounded)
+    assert_array_equal(rounded, [0, 2, -2, -1, 2**50 + 1, -(2**50)])

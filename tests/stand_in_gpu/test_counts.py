@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpuclassic import PCA, NearestCentroid, NearestNeighbors
-from gpuclassic._algorithms import kmeans
+from gpuclassic._algorithms import kmeans, neighbors
 from gpuclassic._algorithms.seeding import kmeans_plusplus
 from gpuclassic._backend.devices import Cuda
 from tests.stand_in_gpu.arrays import counting
@@ -92,6 +92,15 @@ def test_each_doubling_of_the_references_costs_one_panel(columns, card, monkeypa
 def test_a_search_costs_the_same_for_any_number_of_queries(card, monkeypatch):
     monkeypatch.setattr(Cuda, "call_cost", 0)
     assert_constant([query_cost(card, 4_096, 32, count) for count in (20, 2_000)], 150, 8)
+
+
+def test_one_query_is_never_left_to_settle_most_of_the_references(card, monkeypatch):
+    offered, keep_best = [], neighbors.keep_best
+    monkeypatch.setattr(
+        neighbors, "keep_best", lambda *given: offered.append(given[0].size) or keep_best(*given)
+    )
+    query_cost(card, 64_000, 32, queries=1)
+    assert 0 < max(offered) < 5_000
 
 
 def test_a_tree_search_waits_only_to_check_its_input(card):

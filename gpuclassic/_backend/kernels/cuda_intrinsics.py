@@ -145,6 +145,8 @@ def intrinsics(team_size: int) -> dict[str, Any]:
         ),
         "absolute": _by_width("fabsf", "fabs", "({})"),
         "sqrt": _by_width("sqrtf", "sqrt", "({})"),
+        "rint": _by_width("rintf", "rint", "({})"),
+        "as_integer": Expression("(long long)({})", np.int64),
         "where": Expression("{} ? {} : {}", typed_by=1),
     }
     for function in (
