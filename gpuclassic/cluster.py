@@ -116,13 +116,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_jobs = n_jobs
 
     def _work(self, X: Matrix, fitting: bool) -> float:
-        return X.size * (self.n_clusters + 8) * (_TYPICAL_PASSES if fitting else 1)
+        return X.size * (int(self.n_clusters) + 8) * (_TYPICAL_PASSES if fitting else 1)
 
     def _runs(self) -> int:
         is_named = isinstance(self.init, str)
         if is_named or callable(self.init):
             automatic = 1 if is_named and self.init == "k-means++" else 10
-            return automatic if isinstance(self.n_init, str) else self.n_init
+            return automatic if isinstance(self.n_init, str) else int(self.n_init)
         if self.n_init not in ("auto", 1):
             message = (
                 "Explicit initial center position passed: performing only one init instead of "
@@ -161,7 +161,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             best: Clustering | None = None
             for run in range(runs):
                 start = self._start(job, lloyd.weights, generator, report)
-                found = lloyd.run(start, self.max_iter, report, f"run {run + 1} of {runs}")
+                found = lloyd.run(start, int(self.max_iter), report, f"run {run + 1} of {runs}")
                 if best is None or found.inertia < best.inertia:
                     best = found
             assert best is not None

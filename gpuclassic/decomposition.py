@@ -123,7 +123,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _iterations(self, wanted: int, side: int) -> int:
         if isinstance(self.iterated_power, str):
             return 7 if wanted < 0.1 * side else 4
-        return self.iterated_power
+        return int(self.iterated_power)
 
     def _solver(self, X: Matrix, wanted: int) -> str:
         """An iterative solver only if it was asked for, or is far cheaper than the exact one."""
@@ -138,7 +138,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return "exact" if exact_cost < cost or 2 * wanted >= side else "arpack"
         is_small = (columns <= 1000 and rows >= 10 * columns) or max(rows, columns) <= 500
         passes = 2 * self._iterations(wanted, side) + 4
-        cost = 4 * passes * X.size * (wanted + self.n_oversamples + 16)
+        cost = 4 * passes * X.size * (wanted + int(self.n_oversamples) + 16)
         return "exact" if is_small or exact_cost < cost else "randomized"
 
     def _components_by_spectrum(self, data: Centred, rule: Any) -> pca.Components:
@@ -169,8 +169,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         generator = check_random_state(self.random_state)
         if solver == "arpack":
             return pca.lanczos_components(data, wanted, self.tol, generator)
-        iterations = self._iterations(wanted, side)
-        return pca.randomised_components(data, wanted, self.n_oversamples, iterations, generator)
+        iterations, oversamples = self._iterations(wanted, side), int(self.n_oversamples)
+        return pca.randomised_components(data, wanted, oversamples, iterations, generator)
 
     def _fit(self, job: Job) -> None:
         xp, (rows, columns), dtype = job.device.xp, job.X.shape, job.X.dtype
@@ -234,10 +234,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def inverse_transform(self, X: Any) -> Array:
         """The rows, in the original space, that have these coordinates."""
         with self._applying(X, same_columns=False) as job:
-            if job.X.shape[1] != self.n_components_:
-                raise ValueError(
-                    f"X has {job.X.shape[1]} columns, but PCA kept {self.n_components_} components."
-                )
+            if (given := job.X.shape[1]) != (kept := self._n_features_out):
+                raise ValueError(f"X has {given} columns, but PCA kept {kept} components.")
             xp, factor = job.device.xp, job.device.put(self.components_)
             dtype = xp.result_type(job.X.dtype, factor.dtype)
             if self.whiten:

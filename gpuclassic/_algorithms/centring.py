@@ -14,7 +14,9 @@ _RUN = 4096  # the most rows that are summed in the working dtype; runs add up i
 
 
 def _blocks_of(X: Matrix) -> list[slice]:
-    return fixed_blocks(X.shape[0], max(device_of(X).fixed_block_bytes // (16 * X.shape[1]), 256))
+    """Blocks that stay in the cache, or hold enough wide rows to keep a product efficient."""
+    rows = device_of(X).fixed_block_bytes / (16 * X.shape[1])
+    return fixed_blocks(X.shape[0], int(max(rows, min(16 * rows, 256), 1)))
 
 
 class Centred:

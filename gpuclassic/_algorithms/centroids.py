@@ -54,7 +54,7 @@ def _column_medians(rows: Matrix) -> Array:
 
 
 def fit_centroids(
-    X: Matrix, groups: Array, count: int, by_median: bool, threshold: float | None
+    X: Matrix, groups: Array, count: int, by_median: bool, threshold: float
 ) -> Centroids:
     xp, rows = namespace(X), X.shape[0]
     totals, sizes, overall = group_totals(X, groups, count)

@@ -14,7 +14,8 @@ from gpuclassic._algorithms.centre_distances import (
     rows_to,
 )
 from gpuclassic._algorithms.metrics import row_lengths
-from gpuclassic._backend.blocks import sum_blocks
+from gpuclassic._algorithms.moments import threads_can_sum
+from gpuclassic._backend.blocks import map_blocks, sum_blocks
 from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.progress import Report
 from gpuclassic._backend.sparse import Csr, Matrix, take_rows
@@ -88,12 +89,19 @@ class Lloyd:
             """Assign the rows, and return the change to the clusters' sums."""
             to = rows_to(centres, self.frame, moves)
 
-            def change(cut: slice) -> Array:
+            def relabel(cut: slice) -> Array:
                 block = blocks[cut.start]
                 before, block.labels = block.labels, to.labels(block.rows, block.bounds)
+                return before
+
+            def change(cut: slice) -> Array:
+                block, before = blocks[cut.start], relabel(cut)
                 return group_sums(block.rows, block.weights, block.labels, before, k, self.form)
 
-            return sum_blocks(device, change, cuts)
+            if threads_can_sum(self.X, k):
+                return sum_blocks(device, change, cuts)
+            before = xp.concat(map_blocks(device, relabel, cuts))
+            return group_sums(self.X, self.weights, labels(), before, k, self.form)
 
         def labels() -> Array:
             return xp.concat([block.labels for block in blocks.values()])
@@ -111,13 +119,13 @@ class Lloyd:
                 summary = to_host(xp.concat([masses, moves]))
             centres, shift = means, math.fsum(summary[k:].tolist())
             if shift > 0:
-                sums = sums + reassign(centres, moves)
+                sums += reassign(centres, moves)
             report(stage, iteration, max_iter)
             if shift <= least_shift:
                 break
         final = labels()
         total = inertia(self.X, centres, self.given_weights, final)
-        filled = int(xp.count_nonzero(self.form.totals(sums)[1]))
+        filled = int(xp.count_nonzero(self.form.totals(sums[:, :, -1:])[1]))
         return Clustering(centres, final, total, iteration, filled)
 
     def _means(self, sums: Array, previous: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from gpuclassic._ops.pairs import Factors, fold_pairs, fold_sparse_pairs
 
 #: A relative allowance that covers the rounding of any canonical score.
 MARGIN = 1 + 2.0**-30
+_PARALLEL = 1e-30  # a cosine score below this is rounding error, and becomes zero
 
 _FOLDS = {
     "euclidean": folds.squares,
@@ -85,7 +86,7 @@ class Metric:
             # |x/|x| - y/|y||² is twice the distance and, unlike 1 - cos, keeps small angles.
             a, b = xp.take(queries.inverse_lengths, i), xp.take(references.inverse_lengths, j)
             scores = _snapped(pair_scores(*pairs, self.fold, Factors(a, b)))
-            scores = xp.where(scores < 1e-30, 0.0, scores)  # parallel, but for rounding
+            scores = xp.where(scores < _PARALLEL, 0.0, scores)
             return xp.where((a > 0) & (b > 0), scores, 2.0)
         if self.name == "minkowski":
             # In units of the largest difference, no power overflows and none is lost.
@@ -98,6 +99,10 @@ class Metric:
         if self.name == "euclidean":
             return namespace(scores).sqrt(scores)
         return scores / 2 if self.name == "cosine" else scores
+
+    def unrounded(self, scores: Array) -> Array:
+        """What screens, which bound scores before they become zero, must compare with."""
+        return scores + 2 * _PARALLEL if self.name == "cosine" else scores
 
     def score_beyond(self, distance: float) -> float:
         """A score that no pair within ``distance`` exceeds."""

@@ -1,5 +1,6 @@
 """Means and variances of groups of rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,11 @@ class Totals(NamedTuple):
     overall: Array
 
 
+def threads_can_sum(X: Matrix, groups: int) -> bool:
+    """Whether the groups' sums are small enough for each thread to hold a set of its own."""
+    return 16 * groups * X.shape[1] <= device_of(X).panel_bytes()
+
+
 def group_totals(X: Matrix, groups: Array, count: int) -> Totals:
     device, form = device_of(X), FixedPoint.holding(X, None)
     xp = device.xp
@@ -28,7 +34,8 @@ def group_totals(X: Matrix, groups: Array, count: int) -> Totals:
         nowhere = xp.full_like(groups[block], -1)
         return group_sums(X[block, :], ones, groups[block], nowhere, count, form)
 
-    sums = sum_blocks(device, of_block, row_blocks(device, X.shape[0], 16, cost=2 * X.size))
+    cost = 2 * X.size if threads_can_sum(X, count) else 0
+    sums = sum_blocks(device, of_block, row_blocks(device, X.shape[0], 16, cost))
     overall = form.totals(xp.sum(sums, axis=1, keepdims=True))[0]
     return Totals(*form.totals(sums), overall[0, :])
 
@@ -39,7 +46,10 @@ def scatter(X: Matrix, groups: Array, centres: Array, sizes: Array) -> Array:
     xp = device.xp
     if isinstance(X, Csr):
         gaps = to_host(widen(X.data) - centres[xp.take(groups, X.rows), X.columns])
-        at_stored = group_totals(X.with_values(gaps * gaps), groups, count).by_group
+        unit = 2.0 ** math.frexp(np.abs(gaps).max(initial=0))[1]  # keeps the squares in range
+        at_stored = (
+            group_totals(X.with_values((gaps / unit) ** 2), groups, count).by_group * unit**2
+        )
         stored = group_totals(X.with_values(np.ones(X.size, np.float32)), groups, count).by_group
         return xp.sum(at_stored + (sizes[:, None] - stored) * centres * centres, axis=0)
 

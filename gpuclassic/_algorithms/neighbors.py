@@ -72,9 +72,13 @@ def _by_tree(references: References, queries: Array, k: int) -> Best:
         i, j = device.arange(count * k) // k, xp.reshape(best.indices[block, :], (-1,))
         scores = xp.reshape(metric.scores(Points(rows), references.points, i, j), (count, k))
         limits = xp.max(scores, axis=1) * MARGIN
-        for run, scores, pairs in runs_within_tree(references, rows, limits):
+        is_settled = limits == 0  # k copies of the query, of which there may be many more
+        for run, scores, pairs in runs_within_tree(
+            references, rows, xp.where(is_settled, -1.0, limits)
+        ):
             at = slice(block.start + run.start, block.start + run.stop)
-            best.scores[at, :], best.indices[at, :] = _best_of(scores, pairs, k)
+            for old, new in zip(best, _best_of(scores, pairs, k), strict=True):
+                old[at, :] = xp.where(is_settled[run][:, None], old[at, :], new)
 
     map_blocks(device, refine, query_blocks(references, queries, k * LISTED_PAIR_BYTES))
     return best

@@ -97,7 +97,7 @@ class Scan:
         width = self._width(screen, start, k)
         while start < references.count:
             stop = min(start + width, references.count)
-            pairs = passing(slice(start, stop), worst(), most)
+            pairs = passing(slice(start, stop), references.metric.unrounded(worst()), most)
             if pairs is None:
                 width = _whole_packs(width // 2)
                 continue

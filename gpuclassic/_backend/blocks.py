@@ -44,12 +44,18 @@ def map_blocks(
 def sum_blocks(
     device: Device, function: Callable[[slice], Array], blocks: Sequence[slice]
 ) -> Array:
-    """Add up the blocks' summaries in order, holding only a few of them at a time."""
+    """Add up the blocks' summaries in order, holding only a few of them at a time.
+
+    The first is overwritten.
+    """
     total: Array = None
     workers = wave = threads.count() if device.is_threaded else 1
     while blocks:
         for summary in map_blocks(device, function, blocks[:wave]):
-            total = summary if total is None else total + summary
+            if total is None:
+                total = summary
+            else:
+                total += summary
         blocks = blocks[wave:]
         wave = workers * max(device.budget() // (32 * total.size + 4096), 1)
     return total

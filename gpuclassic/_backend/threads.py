@@ -96,6 +96,7 @@ def limited_to(n_jobs: int | None) -> Iterator[None]:
     if n_jobs is None:
         allowed = count()
     else:
+        n_jobs = int(n_jobs)
         allowed = min(n_jobs, cores()) if n_jobs > 0 else max(cores() + 1 + n_jobs, 1)
     token = _allowed.set(allowed)
     try:

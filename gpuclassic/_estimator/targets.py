@@ -28,6 +28,9 @@ def _on_its_own_device(function: Callable[[Array], _Result]) -> Callable[[Array]
     return run
 
 
+_NUMBERS = (int, float, np.number, np.bool_)
+
+
 def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False) -> Array:
     """``y`` as an array on its own device, with one entry, or row of outputs, for each row."""
     if scipy.sparse.issparse(y):
@@ -72,6 +75,8 @@ def encode(labels: Array) -> tuple[Array, Array]:
     """The sorted classes, and each label's position among them, both where the labels live."""
     device = device_of(labels)
     xp = device.xp
+    if device is CPU and labels.dtype == object and all(isinstance(v, _NUMBERS) for v in labels):
+        labels = np.array(labels.tolist())  # as from a frame of mixed or nullable columns
     if device is not CPU and labels.dtype == xp.bool:  # the standard cannot sort these
         classes, codes = encode(xp.astype(labels, xp.int8))
         return xp.astype(classes, xp.bool), codes

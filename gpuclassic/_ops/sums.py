@@ -115,7 +115,7 @@ class FixedPoint(NamedTuple):
         bottom -= 24 if X.dtype == xp.float32 else 53
         if weights is not None:
             bottom = min(bottom, top - 53) + _exponents(weights)[1]
-        top, bits = top + 1, min(62 - X.shape[0].bit_length(), 50)
+        top, bits = max(top, _FINEST) + 1, min(62 - X.shape[0].bit_length(), 50)
         limbs = -(-(top - max(bottom, _FINEST)) // bits)
         return cls(2.0 ** (bits - top), 2.0**bits, limbs, 2.0 ** (top - 2))
 

@@ -131,6 +131,7 @@ class NeighborsBase(Estimator):
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         rules.check(type(self).__name__, "n_neighbors", k, rules.integer(1))
         assert k is not None
+        k = int(k)
         queries, needed = (self._fit_X, k + 1) if job.X is None else (job.X, k)
         if needed > self.n_samples_fit_:
             sign = "<" if job.X is None else "<="
@@ -144,7 +145,7 @@ class NeighborsBase(Estimator):
                 f"{needed} neighbors per sample are required, but some have only {fewest} in the "
                 "precomputed graph."
             )
-        return nearest(self._references_on(job.device), job.X, int(k))
+        return nearest(self._references_on(job.device), job.X, k)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True

@@ -123,11 +123,10 @@ class NearestCentroid(Classifier, Estimator):
             owners = np.arange(count, dtype=np.int64)
             if self.n_centroids > 1:
                 generator = check_random_state(self.random_state)
-                groups, owners = centroids.split_classes(job.X, groups, self.n_centroids, generator)
-            by_median = self.metric == "manhattan"
-            found = centroids.fit_centroids(
-                job.X, groups, len(owners), by_median, self.shrink_threshold
-            )
+                most = int(self.n_centroids)
+                groups, owners = centroids.split_classes(job.X, groups, most, generator)
+            by_median, threshold = self.metric == "manhattan", float(self.shrink_threshold or 0)
+            found = centroids.fit_centroids(job.X, groups, len(owners), by_median, threshold)
             self.centroids_ = job.back(found.centres)
             self.centroid_classes_ = job.back(owners)
             self.within_class_std_dev_ = job.back(found.spread)

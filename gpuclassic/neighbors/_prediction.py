@@ -184,7 +184,9 @@ class KNeighborsClassifier(Classifier, _WeightedNeighbors):
     def predict(self, X: Any) -> Array:
         """The winning class of each row. With ``X=None``, of each training row without itself."""
         with self._querying(X) as job:
-            choose = functools.partial(winners, tie_break=self.tie_break, seed=self._seed)
+            given = self.random_state
+            seed = int(given) if isinstance(given, int | np.integer) else self._seed
+            choose = functools.partial(winners, tie_break=self.tie_break, seed=seed)
             outputs = zip(
                 self._all_classes(), self._votes(job, choose, per_class=False), strict=True
             )

@@ -187,3 +187,34 @@ def test_bad_labels_are_named(kind, labels, message):
 def test_a_missing_target_is_named():
     with pytest.raises(ValueError, match="y contains NaN"):
         KNeighborsRegressor().fit(X[:3], [0, 1, np.nan])
+
+
+@each_estimator
+def test_narrow_numpy_integers_as_parameters_do_not_overflow(kind):
+    rows, labels = np.tile(X, (90, 4)) + np.arange(5400)[:, None], np.tile(y, 90)
+    numbers = {
+        "n_clusters": 100,
+        "max_iter": 127,
+        "n_init": 1,
+        "n_neighbors": 127,
+        "n_centroids": 9,
+    }
+    numbers |= {"n_components": 2, "iterated_power": 127, "n_oversamples": 127, "n_jobs": 1}
+    numbers = {name: value for name, value in numbers.items() if name in kind().get_params()}
+    plain = made(kind).set_params(**numbers)
+    narrow = made(kind).set_params(**{name: np.int8(value) for name, value in numbers.items()})
+    assert_array_equal(
+        answer(narrow.fit(rows, labels), rows[:9]), answer(plain.fit(rows, labels), rows[:9])
+    )
+
+
+@pytest.mark.parametrize("unit", [1e-99, 1e97])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_spreads_are_right_at_both_ends_of_the_accepted_range(form, unit):
+    spread = NearestCentroid().fit(form(X * unit), y).within_class_std_dev_
+    assert_allclose(spread, NearestCentroid().fit(X, y).within_class_std_dev_ * unit)
+
+
+def test_outputs_in_a_frame_of_mixed_and_nullable_columns():
+    outputs = pd.DataFrame({"a": pd.array(y, "Int64"), "b": y == 1})
+    assert_array_equal(KNeighborsClassifier(1).fit(X, outputs).predict(X), np.c_[y, y == 1])

@@ -72,6 +72,7 @@ def test_random_tie_breaks_are_fair_seeded_and_blind_to_the_batch():
     predicted = model(0).predict(queries)
     assert_allclose(np.bincount(predicted) / 2000, [0, 0.5, 0.5], atol=0.04)
     assert_array_equal(model(0).predict(queries[::-7]), predicted[::-7])
+    assert_array_equal(model(1).set_params(random_state=0).predict(queries), predicted)
     assert 0.45 < np.mean(model(1).predict(queries) != predicted) < 0.55
 
 

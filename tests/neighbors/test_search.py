@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuclassic import NearestNeighbors
+from gpuclassic._backend.devices import to_host
 from tests.awkward import KINDS, awkward, true_distances
 
 METRICS = [
@@ -236,3 +237,13 @@ def test_effective_metric(parameters, name, extra):
 def test_what_cannot_be_done_is_refused_by_name(use, message):
     with pytest.raises(ValueError, match=message):
         use(np.ones((5, 2)))
+
+
+@pytest.mark.parametrize("columns", [3, 40])
+def test_all_parallel_rows_tie_at_a_cosine_distance_of_zero(columns, rng, device):
+    X = rng.random((3000, 1)) * rng.random(columns)
+    X[::3] = rng.random((1000, columns))
+    search = NearestNeighbors(metric="cosine", radius=0).fit(device.put(X))
+    queries = device.put(X[1:120:3])
+    assert_array_equal(to_host(search.kneighbors(queries)[1]), [[1, 2, 4, 5, 7]] * 40)
+    assert search.radius_neighbors_graph(queries).nnz == 40 * 2000
