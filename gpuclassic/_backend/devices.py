@@ -38,6 +38,9 @@ class Device:
     call_cost = 1 << 32
     #: The bytes of a block whose floating-point sums must not depend on free memory.
     fixed_block_bytes = 1 << 28
+    #: The most rows of a tree's node in one work item. With 0 a node is never cut, and the items
+    #: of a launch run one after another, so they can share their scratch.
+    piece_length = 512
 
     def __init__(self, xp: Any, handle: Any, name: str) -> None:
         self.xp = xp
@@ -118,6 +121,7 @@ class Cpu(Device):
     recheck_cost = 8
     call_cost = 1 << 22
     fixed_block_bytes = 1 << 21
+    piece_length = 0
 
     @functools.cached_property
     def target(self) -> Any:

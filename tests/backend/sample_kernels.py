@@ -11,6 +11,7 @@ from gpuclassic._backend.kernels.language import (
     ballot,
     barrier,
     count_bits,
+    exponent,
     formula,
     lane,
     lane_items,
@@ -37,6 +38,7 @@ from gpuclassic._backend.kernels.language import (
     team_scan,
     team_sum,
     teams,
+    truncate,
     twin_multiply_add,
     where,
     widen,
@@ -265,3 +267,10 @@ def hash_counters(counters, seed, results):
 def round_to_integers(values, rounded):
     for i in lane_items():
         rounded[i] = as_integer(rint(values[i]))
+
+
+@kernel()
+def take_apart(values, wholes, powers):
+    for i in lane_items():
+        wholes[i] = truncate(values[i])
+        powers[i] = exponent(powers[i])

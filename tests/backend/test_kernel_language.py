@@ -281,3 +281,11 @@ def test_halves_round_to_even_integers(launch):
     )
     launch(samples.round_to_integers, 6, values, rounded)
     assert_array_equal(rounded, [0, 2, -2, -1, 2**50 + 1, -(2**50)])
+
+
+def test_whole_parts_and_exponents_are_exact(launch):
+    values, wholes = np.array([0.9, -2.5, 2.0**62 + 1024]), np.zeros(3, np.int64)
+    powers = 2.0 ** np.array([-1022, 0, 1023])
+    launch(samples.take_apart, 3, values, wholes, powers)
+    assert_array_equal(wholes, [0, -2, 2**62 + 1024])
+    assert_array_equal(powers, [-1022, 0, 1023])

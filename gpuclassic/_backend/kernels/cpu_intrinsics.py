@@ -173,6 +173,20 @@ def as_integer(typing: Any, value: _Type) -> Any:
 
 
 @intrinsic
+def truncate(typing: Any, value: _Type) -> Any:
+    return types.int64(types.float64), lambda _, ib, __, values: ib.fptosi(values[0], _INT64)
+
+
+@intrinsic
+def exponent(typing: Any, power: _Type) -> Any:
+    def generate(context: _Code, builder: _Code, signature: Any, values: Any) -> _Code:
+        biased = builder.lshr(builder.bitcast(values[0], _INT64), _INT64(52))
+        return builder.sitofp(builder.sub(biased, _INT64(1023)), ir.DoubleType())
+
+    return types.float64(types.float64), generate
+
+
+@intrinsic
 def where(typing: Any, condition: _Type, a: _Type, b: _Type) -> Any:
     result = _shaped_as(_element(_common(a, b)), condition, a, b)
 

@@ -147,6 +147,8 @@ def intrinsics(team_size: int) -> dict[str, Any]:
         "sqrt": _by_width("sqrtf", "sqrt", "({})"),
         "rint": _by_width("rintf", "rint", "({})"),
         "as_integer": Expression("(long long)({})", np.int64),
+        "truncate": Expression("(long long)({})", np.int64),
+        "exponent": Expression("logb({})", np.float64),
         "where": Expression("{} ? {} : {}", typed_by=1),
     }
     for function in (

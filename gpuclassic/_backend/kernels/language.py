@@ -253,6 +253,20 @@ def as_integer(value: Value) -> Value:
 
 
 @intrinsic
+def truncate(value: Value) -> Value:
+    """The whole part of a float64 scalar below 2⁶³ in size, as int64."""
+    xp = namespace(value)
+    return xp.astype(value, xp.int64)
+
+
+@intrinsic
+def exponent(power: Value) -> Value:
+    """The base-2 logarithm of a float64 scalar that is a normal power of two."""
+    xp = namespace(power)
+    return xp.round(xp.log2(power))
+
+
+@intrinsic
 def where(condition: Value, a: Value, b: Value) -> Value:
     return namespace(condition).where(condition, a, b)
 

@@ -1,0 +1,1 @@
+"""Decision trees: one grower for single trees, forests, bagging and boosting."""

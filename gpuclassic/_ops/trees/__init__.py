@@ -1,0 +1,1 @@
+"""The primitives of growing and walking decision trees."""
