@@ -10,6 +10,13 @@ if TYPE_CHECKING:
     from gpuclassic.cluster import KMeans
     from gpuclassic.decomposition import PCA
     from gpuclassic.diagnostics import diagnose
+    from gpuclassic.ensemble import (
+        AdaBoostClassifier,
+        BaggingClassifier,
+        RandomForestClassifier,
+        RandomForestRegressor,
+        VotingClassifier,
+    )
     from gpuclassic.model_selection import compare
     from gpuclassic.neighbors import (
         KNeighborsClassifier,
@@ -17,29 +24,53 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.tree import (
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        export_graphviz,
+        export_text,
+    )
 
 __all__ = [
     "PCA",
+    "AdaBoostClassifier",
+    "BaggingClassifier",
     "CudaUnavailableError",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "NearestCentroid",
     "NearestNeighbors",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "VotingClassifier",
     "compare",
     "diagnose",
+    "export_graphviz",
+    "export_text",
 ]
 
 _HOMES = {
+    "AdaBoostClassifier": "ensemble",
+    "BaggingClassifier": "ensemble",
     "CudaUnavailableError": "_backend.cuda",
+    "DecisionTreeClassifier": "tree",
+    "DecisionTreeRegressor": "tree",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
     "PCA": "decomposition",
+    "RandomForestClassifier": "ensemble",
+    "RandomForestRegressor": "ensemble",
+    "VotingClassifier": "ensemble",
     "compare": "model_selection",
     "diagnose": "diagnostics",
+    "export_graphviz": "tree",
+    "export_text": "tree",
 }
 
 

@@ -17,7 +17,7 @@ from gpuclassic._backend.progress import Report, progress_bar
 from gpuclassic._backend.sparse import Csr, Matrix, dense, moved
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Estimator, Job, on_host
-from gpuclassic._estimator.inputs import as_matrix, as_weights
+from gpuclassic._estimator.inputs import as_floats, as_weights, in_range
 
 __all__ = ["KMeans"]
 
@@ -142,7 +142,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if callable(given):
             X = job.X.host if isinstance(job.X, Csr) else job.back(job.X)
             given = given(X, k, random_state=generator)
-        centres = as_matrix(on_host(given), "KMeans", fitting=False, name="init")
+        centres = as_floats(on_host(given), "KMeans", name="init")
+        centres = in_range(centres, "KMeans", fitting=False, name="init")
         if centres.shape != (k, job.X.shape[1]):
             raise ValueError(
                 f"The shape of the initial centers {centres.shape} does not match the number of "

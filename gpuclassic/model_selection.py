@@ -8,18 +8,40 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.utils import check_random_state
 
 from gpuclassic._backend.devices import choose_device, device_of
 from gpuclassic._backend.sparse import Csr, Matrix, take_rows
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import on_host
-from gpuclassic._estimator.inputs import as_matrix
+from gpuclassic._estimator.inputs import as_floats, in_range
+from gpuclassic._estimator.seeds import draw_seeds, seeded
 from gpuclassic._estimator.targets import as_target, encode
+from gpuclassic.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from gpuclassic.neighbors import KNeighborsClassifier, NearestCentroid
+from gpuclassic.tree import DecisionTreeClassifier
 
 __all__ = ["Comparison", "Result", "compare"]
 
-_CLASSIFIERS = {"centroid": NearestCentroid, "knn": KNeighborsClassifier}
+
+def _classifiers() -> dict[str, Any]:
+    voters = [
+        ("knn", KNeighborsClassifier()),
+        ("tree", DecisionTreeClassifier()),
+        ("forest", RandomForestClassifier()),
+    ]
+    return {
+        "centroid": NearestCentroid(),
+        **dict(voters),
+        "adaboost": AdaBoostClassifier(),
+        "bagging": BaggingClassifier(),
+        "voting": VotingClassifier(voters, voting="soft"),
+    }
 
 
 class Result(NamedTuple):
@@ -88,6 +110,8 @@ def compare(
 ) -> Comparison:
     """Cross-validate every classifier, with its default parameters, on the same folds.
 
+    "voting" is a soft vote among "knn", "tree" and "forest".
+
     Parameters
     ----------
     X : array, frame or sparse matrix of shape (n_samples, n_features)
@@ -96,7 +120,7 @@ def compare(
     cv : int, splitter or iterable of (train, test), default=5
         A number means that many shuffled, stratified folds.
     random_state : int, RandomState or None, default=0
-        Seeds the shuffle.
+        Seeds the shuffle and the classifiers.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
     n_jobs : int or None, default=None
         The most CPU threads to use.
@@ -114,14 +138,15 @@ def compare(
     home = device_of(X)
     choose_device(device, home)  # a missing GPU is reported before any work is done
     with home.active(n_jobs):
-        matrix = as_matrix(X, "compare", fitting=True)
+        matrix = in_range(as_floats(X, "compare"), "compare", fitting=True)
         classes, codes = map(on_host, encode(as_target(y, matrix.shape[0], multi_output=False)))
         if isinstance(cv, int | np.integer):
             cv = StratifiedKFold(cv, shuffle=True, random_state=random_state)
         folds = list(check_cv(cv).split(np.empty((len(codes), 0)), codes))
-        results = [
-            _cross_validate(method, kind(device=device, n_jobs=n_jobs), matrix, codes, folds)
-            for method, kind in _CLASSIFIERS.items()
-        ]
+        generator, results = check_random_state(random_state), []
+        for method, model in _classifiers().items():
+            model = seeded(model, draw_seeds(generator, 1)[0])
+            model.set_params(device=device, n_jobs=n_jobs)
+            results.append(_cross_validate(method, model, matrix, codes, folds))
     results.sort(key=lambda result: -result.accuracy)
     return Comparison(results, matrix.shape[0], matrix.shape[1], len(classes), len(folds))

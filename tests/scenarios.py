@@ -11,6 +11,10 @@ import gpuclassic
 from gpuclassic._backend.devices import CPU
 
 FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca"}
+VOTERS = [
+    ("stump", gpuclassic.DecisionTreeClassifier(max_depth=1)),
+    ("tree", gpuclassic.DecisionTreeClassifier(max_depth=4)),
+]
 METHODS = [
     "predict",
     "predict_proba",
@@ -26,6 +30,12 @@ METHODS = [
 def public_estimators():
     found = (getattr(gpuclassic, name) for name in gpuclassic.__all__)
     return [kind for kind in found if isinstance(kind, type) and hasattr(kind, "fit")]
+
+
+def build(kind, **parameters):
+    """An estimator, with any argument that has no default."""
+    needed = {"estimators": VOTERS} if kind.__name__ == "VotingClassifier" else {}
+    return kind(**needed | parameters)
 
 
 def lumps(rows, columns, rng):
@@ -65,7 +75,7 @@ def scenario(
         rows, columns = shape
         data = make(rows + 40, columns, rng).astype(dtype)
         y = device.put(rng.integers(3, size=rows + 40))
-        model = kind(**parameters)
+        model = build(kind, **parameters)
         if "random_state" in model.get_params():
             model.set_params(random_state=0)
         other = {np.float32: np.float64, np.float64: np.float32}[dtype] if mixed else dtype

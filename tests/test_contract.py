@@ -1,11 +1,11 @@
 """Every estimator keeps scikit-learn's contract."""
 
+import importlib
 import inspect
 import pickle
 
 import numpy as np
 import pytest
-import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_iris
@@ -16,13 +16,21 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuclassic
 from gpuclassic import PCA, KMeans, KNeighborsClassifier, NearestCentroid
-from tests.scenarios import public_estimators
+from tests.scenarios import build, public_estimators
 
-_DRAWS = "a weighted row and its repeats make the random start draw differently"
+_DRAWS = "a weighted row and its repeats make different random draws"
 EXCEPTIONS = {
     ("*", "check_array_api_same_namespace"): "a model fitted on one device predicts on another",
-    ("KMeans", "check_sample_weight_equivalence_on_dense_data"): _DRAWS,
-    ("KMeans", "check_sample_weight_equivalence_on_sparse_data"): _DRAWS,
+    **{
+        (name, f"check_sample_weight_equivalence_on_{kind}_data"): _DRAWS
+        for name in (
+            "KMeans",
+            "RandomForestClassifier",
+            "RandomForestRegressor",
+            "BaggingClassifier",
+        )
+        for kind in ("dense", "sparse")
+    },
 }
 VARIANTS = [
     KNeighborsClassifier(metric="precomputed"),
@@ -40,7 +48,8 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore:Number of distinct clusters")
 @parametrize_with_checks(
-    [kind() for kind in public_estimators()] + VARIANTS, expected_failed_checks=expected_failures
+    [build(kind) for kind in public_estimators()] + VARIANTS,
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check, request):
     if "cupy" in request.node.name:
@@ -51,7 +60,7 @@ def test_scikit_learn_checks(estimator, check, request):
 def twin_of(kind):
     module = kind.__module__.split(".")[1]
     assert getattr(getattr(gpuclassic, module), kind.__name__) is kind
-    return getattr(getattr(sklearn, module), kind.__name__)
+    return getattr(importlib.import_module(f"sklearn.{module}"), kind.__name__)
 
 
 @each_estimator
@@ -61,7 +70,7 @@ def test_parameters_defaults_methods_and_attributes_are_those_of_scikit_learn(ki
         return [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
 
     X, y = load_iris(return_X_y=True)
-    ours, theirs = kind().fit(X, y), twin_of(kind)().fit(X, y)
+    ours, theirs = build(kind).fit(X, y), build(twin_of(kind)).fit(X, y)
     assert ours.get_params().items() >= theirs.get_params().items()
     assert positional(kind) == positional(twin_of(kind))
     assert {name for name in dir(theirs) if not name.startswith("_")} - set(dir(ours)) <= {"radius"}
@@ -69,9 +78,9 @@ def test_parameters_defaults_methods_and_attributes_are_those_of_scikit_learn(ki
 
 @each_estimator
 def test_every_parameter_has_a_rule(kind):
-    for name in kind().get_params():
+    for name in build(kind).get_params(deep=False):
         with pytest.raises(ValueError, match=f"The '{name}' parameter of {kind.__name__} must be"):
-            kind(**{name: object()}).fit([[0], [1]], [0, 1])
+            build(kind, **{name: object()}).fit([[0], [1]], [0, 1])
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -10,9 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuclassic._backend.devices import CPU, Array, Device, choose_device, device_of, to_host
-from gpuclassic._backend.sparse import Csr, Matrix, moved
+from gpuclassic._backend.sparse import Csr, Matrix
 from gpuclassic._estimator import parameters
-from gpuclassic._estimator.inputs import as_matrix
+from gpuclassic._estimator.given import Categories, Given, Reading
+from gpuclassic._estimator.inputs import in_range
 from gpuclassic._estimator.parameters import Rule
 
 
@@ -23,6 +24,7 @@ class Job(NamedTuple):
     device: Device
     home: Device
     source: Matrix  # the checked input before it was moved
+    has_gaps: bool = False
 
     def back(self, array: Array, dtype: Any = None) -> Array:
         """A result, in the kind of array that went in."""
@@ -46,6 +48,7 @@ class Estimator(BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = {}
     #: Whether small integers may be held as float32, because results would be the same.
     _narrows_input: ClassVar[bool] = False
+    _categories: Categories | None = None
 
     def _work(self, X: Matrix, fitting: bool) -> float:
         """Roughly the multiply-adds of a call on ``X``, by which "auto" chooses a device."""
@@ -60,46 +63,74 @@ class Estimator(BaseEstimator):
             check_is_fitted(self)  # for its error, as it is slow beside predicting one row
         self._check_parameters()
 
-    def _device_for(self, X: Matrix, home: Device, fitting: bool) -> Device:
-        size = X.size * device_of(X).xp.finfo(X.dtype).bits // 8
-        return choose_device(self.device, home, self._work(X, fitting), size)
+    def _shares_input(self) -> bool:
+        """Whether ``_read`` gives all that it needs of X, so that an ensemble can read for it."""
+        return True
+
+    def _continues(self) -> bool:
+        """Whether a fit adds to the last one, and so needs the same columns."""
+        return False
+
+    def _read(self, given: Given, owner: str, fitting: bool, known: Categories | None) -> Reading:
+        """Convert and check the input. ``known`` are the categories of an earlier fit."""
+        floats = given.floats(owner, self._narrows_input)
+        return given.once(
+            (id(floats), fitting), lambda: Reading(in_range(floats, owner, fitting=fitting))
+        )
+
+    def _device_for(self, X: Matrix, asked: str, home: Device, fitting: bool) -> Device:
+        size = X.size * (4 if X.dtype == device_of(X).xp.float32 else 8)
+        return choose_device(asked, home, self._work(X, fitting), size)
+
+    def _check_columns(self, X: Any, width: int | None = None) -> None:
+        if width != self.n_features_in_ or hasattr(self, "feature_names_in_"):  # or it says nothing
+            validate_data(self, X, skip_check_array=True, reset=False)
 
     @contextlib.contextmanager
-    def _placed(self, X: Matrix, home: Device, fitting: bool) -> Iterator[Job]:
-        device = self._device_for(X, home, fitting)
-        with contextlib.nullcontext() if device is home else device.active(self.n_jobs):
-            yield Job(moved(X, device), device, home, X)
+    def _placed(self, given: Given, reading: Reading, fitting: bool) -> Iterator[Job]:
+        matrix, home = reading.matrix, given.home
+        device = self._device_for(matrix, given.device, home, fitting)
+        with contextlib.nullcontext() if device is home else device.active(given.n_jobs):
+            yield Job(given.moved(matrix, device), device, home, matrix, reading.has_gaps)
 
     @contextlib.contextmanager
-    def _fitting(self, X: Any, y: Any = None) -> Iterator[Job]:
-        """Check and place the input of a fit. If the fit fails, the estimator is as it was."""
+    def _refitting(self, X: Any) -> Iterator[Given]:
+        """Check the parameters. If the fit fails, the estimator is as it was."""
         self._check_parameters()
-        before, home = dict(vars(self)), device_of(X)
+        before = dict(vars(self))
         try:
-            with home.active(self.n_jobs):
-                matrix = as_matrix(X, type(self).__name__, fitting=True, narrow=self._narrows_input)
-                validate_data(self, X, y, skip_check_array=True)
-                with self._placed(matrix, home, fitting=True) as job:
-                    yield job
-            self.device_ = job.device.name
+            yield Given.of(X, self.device, self.n_jobs)
         except BaseException:
             self.__dict__ = before
             raise
 
     @contextlib.contextmanager
+    def _fitting(self, X: Any, y: Any = None) -> Iterator[Job]:
+        """Check and place the input of a fit."""
+        with self._refitting(X) as given, given.home.active(given.n_jobs):
+            is_fresh = not self._continues()
+            known = None if is_fresh else self._categories
+            reading = given.reading or self._read(given, type(self).__name__, True, known)
+            validate_data(self, given.X, y, skip_check_array=True, reset=is_fresh)
+            self._categories = reading.categories
+            with self._placed(given, reading, fitting=True) as job:
+                yield job
+            self.device_ = job.device.name
+
+    @contextlib.contextmanager
     def _applying(self, X: Any, same_columns: bool = True) -> Iterator[Job]:
         """Check and place the input of a fitted estimator's method."""
         self._check_ready()
-        home = device_of(X)
-        with home.active(self.n_jobs):
-            is_frame = hasattr(X, "columns")
-            if same_columns and is_frame:  # first, as a wrong name explains more than its NaNs
-                validate_data(self, X, skip_check_array=True, reset=False)
-            matrix = as_matrix(X, type(self).__name__, fitting=False, narrow=self._narrows_input)
-            differs = matrix.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_")
-            if same_columns and not is_frame and differs:  # otherwise it has nothing to say
-                validate_data(self, X, skip_check_array=True, reset=False)
-            with self._placed(matrix, home, fitting=False) as job:
+        given = Given.of(X, self.device, self.n_jobs)
+        with given.home.active(given.n_jobs):
+            if (reading := given.reading) is None:
+                is_frame = hasattr(given.X, "columns")
+                if same_columns and is_frame:  # first, as a wrong name explains more than its NaNs
+                    self._check_columns(given.X)
+                reading = self._read(given, type(self).__name__, False, self._categories)
+                if same_columns and not is_frame:
+                    self._check_columns(given.X, reading.matrix.shape[1])
+            with self._placed(given, reading, fitting=False) as job:
                 yield job
 
     def __sklearn_is_fitted__(self) -> bool:

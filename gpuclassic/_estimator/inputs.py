@@ -16,12 +16,15 @@ LARGEST, SMALLEST = 1e100, 1e-100
 #: Beyond these, they do so in float32.
 _FLOAT32_RANGE = (1e-10, 1e15)
 
+_FEW = 1 << 16  # values, which are not worth cutting into blocks
 _EXACT_IN_FLOAT32 = [np.float16, np.bool_, np.uint8, np.int8, np.uint16, np.int16]
 
 
 def _from_host(X: Any, owner: str, narrow: bool, name: str) -> Matrix:
     if np.ma.is_masked(X):
-        raise ValueError(f"Input {name} has masked values, and missing values are not supported.")
+        raise ValueError(
+            f"Input {name} has masked values. Fill them, with NaN if they are missing."
+        )
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
     if not (is_plain and X.dtype in (np.float32, np.float64)):
         if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
@@ -38,7 +41,7 @@ def _from_host(X: Any, owner: str, narrow: bool, name: str) -> Matrix:
         if X.dtype not in (np.float32, np.float64):
             X = X.astype(np.float32)
     if not scipy.sparse.issparse(X):
-        return _in_c_order(np.asarray(X))
+        return in_c_order(np.asarray(X))
     X = scipy.sparse.csr_array(X)
     X.check_format()  # kernels follow these indices
     if not X.has_canonical_format:
@@ -47,7 +50,7 @@ def _from_host(X: Any, owner: str, narrow: bool, name: str) -> Matrix:
     return Csr(X, CPU)
 
 
-def _in_c_order(X: np.ndarray) -> np.ndarray:
+def in_c_order(X: np.ndarray) -> np.ndarray:
     """Data frames are stored by column, and transposing tile by tile is several times quicker."""
     if X.flags.c_contiguous and X.flags.aligned:
         return X
@@ -79,16 +82,16 @@ def extremes(values: Array) -> tuple[float, float]:
     xp = device.xp
     if values.shape[0] == 0:
         return 0.0, 0.0
+    if device is CPU and values.shape[0] < _FEW:
+        return float(values.min()), float(values.max())
     blocks = tiles(device, values.shape[0], 8)
     ends = map_blocks(device, lambda b: xp.stack([xp.min(values[b]), xp.max(values[b])]), blocks)
     found = to_host(xp.concat(ends))
     return float(found.min()), float(found.max())
 
 
-def as_matrix(
-    X: Any, owner: str, *, fitting: bool, narrow: bool = False, name: str = "X"
-) -> Matrix:
-    """``X`` as finite, C-ordered float32 or float64, dense or sparse, on the device it came from.
+def as_floats(X: Any, owner: str, narrow: bool = False, name: str = "X") -> Matrix:
+    """``X`` as C-ordered float32 or float64, dense or sparse, on the device it came from.
 
     Other dtypes become float64, except that ``narrow`` makes float32 of those that it holds
     exactly. The result may share memory with ``X``, and is never written to.
@@ -96,7 +99,18 @@ def as_matrix(
     if is_cuda_sparse(X):
         X = X.get()
     is_host = device_of(X) is CPU
-    matrix = _from_host(X, owner, narrow, name) if is_host else _from_device(X, narrow, name)
+    return _from_host(X, owner, narrow, name) if is_host else _from_device(X, narrow, name)
+
+
+def _beyond_range(name: str, size: float) -> ValueError:
+    return ValueError(
+        f"The largest magnitude in {name} is {size:.3g}, but must lie between {SMALLEST:g} and "
+        f"{LARGEST:g} for its square to fit in float64. Rescale the data."
+    )
+
+
+def in_range(matrix: Matrix, owner: str, *, fitting: bool, name: str = "X") -> Matrix:
+    """A float matrix, checked to be finite, in a dtype that can hold its squares."""
     lowest, highest = extremes(stored(matrix))
     size = max(-lowest, highest)
     if math.isnan(size):
@@ -107,15 +121,19 @@ def as_matrix(
     if math.isinf(size):
         raise ValueError(f"Input {name} contains infinity.")
     if size > LARGEST or (fitting and 0 < size < SMALLEST):
-        raise ValueError(
-            f"The largest magnitude in {name} is {size:.3g}, but must lie between {SMALLEST:g} "
-            f"and {LARGEST:g} for its square to fit in float64. Rescale the data."
-        )
+        raise _beyond_range(name, size)
     if size > _FLOAT32_RANGE[1] or (fitting and 0 < size < _FLOAT32_RANGE[0]):
         if isinstance(matrix, Csr):
             return matrix.with_values(matrix.host.data.astype(np.float64))
         return device_of(matrix).xp.astype(matrix, device_of(matrix).xp.float64, copy=False)
     return matrix
+
+
+def check_magnitude(values: Array, name: str) -> None:
+    """Refuse finite values whose products could overflow or vanish."""
+    lowest, highest = extremes(values)
+    if (size := max(-lowest, highest)) > LARGEST or 0 < size < SMALLEST:
+        raise _beyond_range(name, size)
 
 
 def as_weights(sample_weight: Any, rows: int, device: Device) -> Array | None:

@@ -26,6 +26,10 @@ def _is_number(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
+def _is_float(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
+
+
 def integer(least: int) -> Rule:
     return (
         Alternative(
@@ -34,7 +38,7 @@ def integer(least: int) -> Rule:
     )
 
 
-def _real(description: str, holds: Callable[[float], bool]) -> Rule:
+def real(description: str, holds: Callable[[float], bool]) -> Rule:
     return (Alternative(description, lambda v: _is_number(v, numbers.Real) and holds(v)),)
 
 
@@ -50,6 +54,13 @@ def instance(description: str, *kinds: type) -> Rule:
     return (Alternative(description, lambda value: isinstance(value, kinds)),)
 
 
+def having(*methods: str) -> Rule:
+    def holds(value: Any) -> bool:
+        return not isinstance(value, type) and all(hasattr(value, name) for name in methods)
+
+    return (Alternative(f"an object with {' and '.join(methods)} methods", holds),)
+
+
 NONE = instance("None", type(None))
 BOOLEAN = instance("a bool", bool, np.bool_)
 CALLABLE = (Alternative("a callable", callable),)
@@ -58,10 +69,12 @@ ARRAY = (
         "an array", lambda v: isinstance(v, list | tuple) or len(getattr(v, "shape", ())) > 0
     ),
 )
-POSITIVE = _real("a number above 0", lambda value: value > 0)
-NOT_NEGATIVE = _real("a number of 0 or more", lambda value: value >= 0)
-TOLERANCE = _real("a finite number of 0 or more", lambda value: 0 <= value < math.inf)
-FRACTION = _real("a fraction between 0 and 1", lambda value: 0 < value < 1)
+POSITIVE = real("a number above 0", lambda value: value > 0)
+NOT_NEGATIVE = real("a number of 0 or more", lambda value: value >= 0)
+TOLERANCE = real("a finite number of 0 or more", lambda value: 0 <= value < math.inf)
+FRACTION = real("a fraction between 0 and 1", lambda value: 0 < value < 1)
+SHARE = (Alternative("a float above 0 and at most 1", lambda v: _is_float(v) and 0 < v <= 1),)
+FINITE_FLOAT = (Alternative("a finite float above 0", lambda v: _is_float(v) and 0 < v < math.inf),)
 VERBOSE = integer(0) + BOOLEAN
 RANDOM_STATE = integer(0) + instance("a RandomState", np.random.RandomState) + NONE
 DEVICE = (Alternative("'auto', 'cpu', 'cuda' or 'cuda:N'", is_device_name),)

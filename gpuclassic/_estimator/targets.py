@@ -31,7 +31,7 @@ def _on_its_own_device(function: Callable[[Array], _Result]) -> Callable[[Array]
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
-def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False) -> Array:
+def as_target(y: Any, rows: int | None, multi_output: bool, keeps_column: bool = False) -> Array:
     """``y`` as an array on its own device, with one entry, or row of outputs, for each row."""
     if scipy.sparse.issparse(y):
         raise ValueError("A sparse y is not supported; pass y.toarray().")
@@ -50,7 +50,7 @@ def as_target(y: Any, rows: int, multi_output: bool, keeps_column: bool = False)
     if y.ndim != 1 and not (multi_output and y.ndim == 2 and y.shape[1] > 0):
         allowed = "a 1d or 2d" if multi_output else "a 1d"
         raise ValueError(f"y should be {allowed} array, got an array of shape {y.shape} instead.")
-    if y.shape[0] != rows:
+    if rows is not None and y.shape[0] != rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {[rows, y.shape[0]]}"
         )
@@ -101,9 +101,22 @@ def encode(labels: Array) -> tuple[Array, Array]:
     return classes, xp.astype(xp.searchsorted(classes, labels), xp.int64, copy=False)
 
 
+def positions(classes: Array, labels: Array, device: Device) -> Array:
+    """Each label's position among the sorted ``classes``, on ``device``."""
+    is_text = isinstance(classes, np.ndarray) and classes.dtype.kind not in "biuf"
+    home = CPU if is_text else device
+    xp, classes, labels = home.xp, home.put(classes), home.put(labels)
+    if classes.dtype == xp.bool:  # the standard cannot sort these
+        classes, labels = xp.astype(classes, xp.int8), xp.astype(labels, xp.int8)
+    found = xp.searchsorted(classes[:-1], labels)
+    if not xp.all(classes[found] == labels):
+        raise ValueError(f"Some labels are not among the classes {to_host(classes).tolist()}.")
+    return device.put(found)
+
+
 def decode(classes: Array, codes: Array, home: Device) -> Array:
     """The labels of ``codes``: on ``home`` if they are numbers, and in NumPy if they are text."""
     if isinstance(classes, np.ndarray) and classes.dtype.kind not in "biuf":
         home = CPU
-    with home.active():
+    with home.selected():
         return home.xp.take(home.put(classes), home.put(codes))

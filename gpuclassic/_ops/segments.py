@@ -218,7 +218,7 @@ def _first_best_fast(scores: Array, priorities: Array, segments: Segments) -> Ar
 
 @formula
 def lower_bound(values: Array, start: int, stop: int, wanted: Value) -> int:
-    """In a kernel, the first place in sorted ``values[start:stop]`` that is not below ``wanted``."""
+    """In a kernel, the first place in sorted ``values[start:stop]`` not below ``wanted``."""
     while start < stop:
         middle = start + stop >> 1
         if values[middle] < wanted:

@@ -123,7 +123,7 @@ class NeighborsBase(Estimator):
                 yield job
             return
         self._check_ready()
-        device = self._device_for(self._fit_X, device_of(self._fit_X), fitting=False)
+        device = self._device_for(self._fit_X, self.device, device_of(self._fit_X), fitting=False)
         with device.active(self.n_jobs):
             yield Job(None, device, device_of(self._fit_X), None)
 

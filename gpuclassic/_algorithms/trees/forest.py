@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpuclassic._algorithms.trees.growing import Limits, grow
 from gpuclassic._algorithms.trees.model import Tree
 from gpuclassic._algorithms.trees.ranking import Ranked
-from gpuclassic._algorithms.trees.sampling import Bootstrapped, EveryRow
+from gpuclassic._algorithms.trees.sampling import DrawnRows, EveryRow
 from gpuclassic._algorithms.trees.scoring import Scorer
 from gpuclassic._backend import threads
 from gpuclassic._backend.blocks import map_blocks, row_blocks
@@ -28,7 +28,7 @@ class Task(NamedTuple):
 
 
 def grow_forest(
-    task: Task, sampler: EveryRow | Bootstrapped, seeds: list[int], report: Report = silent
+    task: Task, sampler: EveryRow | DrawnRows, seeds: list[int], report: Report = silent
 ) -> list[Tree]:
     """One tree for each seed. It does not depend on which others are grown with it."""
     scorer, rows, finished = task.scorer(sampler.whole_total), task.data.X.shape[0], []

@@ -1,7 +1,7 @@
 """A grown tree. It lives on the host, and holds nothing of how it was grown."""
 
 import functools
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -83,17 +83,22 @@ class Tree:
             numbers[rights] = numbers[lefts] + below[lefts]
         return numbers
 
-    def importances(self, features: int) -> np.ndarray:
-        """Each feature's share of the gains, or zeros if there are none."""
-        totals = np.bincount(self.features, self.gains, features)
-        return totals / (totals.sum() or 1)
+    def voting(self, weight: float) -> "Tree":
+        """The tree whose leaves each give ``weight`` to their first most likely class."""
+        order = np.lexsort((self.columns, -self.shares, self.leaves))
+        best = order[np.flatnonzero(np.diff(self.leaves, prepend=-1))]
+        shares = np.full(len(best), weight)
+        return replace(self, leaves=self.leaves[best], columns=self.columns[best], shares=shares)
+
+    def depths(self) -> np.ndarray:
+        depths = np.zeros(self.node_count, np.intp)
+        for depth, (_, lefts, rights) in enumerate(self.levels, start=1):
+            depths[lefts] = depths[rights] = depth
+        return depths
 
     def paths(self, leaves: np.ndarray) -> Any:
         """A CSR matrix of the nodes, in ``preorder``, on the way to each of ``leaves``."""
-        lengths = np.ones(self.node_count, np.intp)
-        for depth, (_, lefts, rights) in enumerate(self.levels, start=2):
-            lengths[lefts] = lengths[rights] = depth
-        starts = np.concatenate([[0], np.cumsum(lengths[leaves])])
+        starts = np.concatenate([[0], np.cumsum(self.depths()[leaves] + 1)])
         passed, at, nodes = np.zeros(starts[-1], np.intp), starts[1:] - 1, leaves
         while len(nodes := nodes[(below_root := nodes > 0)]):
             at = at[below_root]

@@ -98,18 +98,28 @@ class Packed:
         X: Matrix,
         has_gaps: bool,
         finish: Callable[[Array], Array],
-        row_shape: tuple[int, ...],
-        dtype: object,
+        trees: slice = slice(None),
     ) -> Array:
-        """``finish`` of the sums of the trees' answers, a block of rows at a time."""
+        """``finish`` of the sums of some trees' answers, a block of rows at a time."""
         device = device_of(X)
         roots, tests, answers = self._on(device)
+        roots, blocks = roots[trees], self._blocks(X)
 
         def of_block(block: slice) -> Array:
             leaves = descend(roots, X[block, :], tests, has_gaps)
             return finish(add_leaves(leaves, roots, answers, self.width))
 
-        return fill_rows(device, of_block, self._blocks(X), row_shape, dtype)
+        if len(blocks) == 1:
+            return of_block(blocks[0])
+        kind = finish(device.zeros((1, self.width), device.xp.float64))
+        return fill_rows(device, of_block, blocks, kind.shape[1:], kind.dtype)
+
+    def means(self, X: Matrix, has_gaps: bool) -> Array:
+        return self.reduced(X, has_gaps, lambda sums: sums / self.count)
+
+    def winners(self, X: Matrix, has_gaps: bool, trees: slice = slice(None)) -> Array:
+        """The first column with the highest sum."""
+        return self.reduced(X, has_gaps, lambda sums: device_of(X).xp.argmax(sums, axis=1), trees)
 
     def sums(
         self, X: Matrix, has_gaps: bool, trees: slice = slice(None), silent: Array | None = None

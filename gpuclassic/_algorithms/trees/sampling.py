@@ -1,6 +1,7 @@
 """The rows and weights that each tree is grown on."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -75,28 +76,66 @@ class Bootstrap:
         return device.xp.reshape(counts, (len(seeds), self.rows))
 
 
-class Bootstrapped:
-    """Each tree gets a bootstrap sample. Given ``labels``, its classes get equal weights."""
+@dataclass(frozen=True)
+class Subsample:
+    """``draws`` rows without replacement, each in proportion to its chance."""
+
+    rows: int
+    draws: int
+    chances: np.ndarray | None
+
+    def drawn(self, seed: int) -> np.ndarray:
+        if self.draws == self.rows:
+            return np.arange(self.rows)
+        return np.random.default_rng([seed, 1]).choice(self.rows, self.draws, False, self.chances)
+
+    def counts(self, device: Device, seeds: list[int]) -> Array:
+        counts = np.zeros((len(seeds), self.rows), np.uint8)
+        for own, seed in zip(counts, seeds, strict=True):
+            own[self.drawn(seed)] = 1
+        return device.xp.astype(device.put(counts), device.xp.int64)
+
+
+Draw: TypeAlias = Bootstrap | Subsample
+
+
+class DrawnRows:
+    """Each tree gets a sample of its own, in which a row's count multiplies its ``weights``.
+
+    Given ``labels``, the classes in each sample get equal weights.
+    """
 
     def __init__(
-        self, device: Device, bootstrap: Bootstrap, labels: Array | None = None, classes: int = 0
+        self,
+        device: Device,
+        draw: Draw,
+        weights: Array | None = None,
+        labels: Array | None = None,
+        classes: int = 0,
     ) -> None:
-        self._device, self._bootstrap = device, bootstrap
+        self._device, self._draw, self._weights = device, draw, weights
         self._labels, self._classes = labels, classes
-        self.whole_total = bootstrap.draws if labels is None else None
+        self.whole_total = draw.draws if labels is None and weights is None else None
 
     def roots(self, seeds: list[int]) -> Roots:
-        device, size = self._device, self._bootstrap.rows
+        device, size = self._device, self._draw.rows
         xp = device.xp
-        counts = xp.reshape(self._bootstrap.counts(device, seeds), (-1,))
-        cells = indices_of(counts > 0)
+        counts = xp.reshape(self._draw.counts(device, seeds), (-1,))
+        is_drawn = counts > 0
+        if self._weights is not None:
+            is_drawn &= xp.tile(self._weights > 0, (len(seeds),))
+        cells = indices_of(is_drawn)
         starts = xp.searchsorted(cells, device.arange(len(seeds) + 1) * size)
-        nodes = Segments(starts, cells.shape[0], min(size, self._bootstrap.draws))
+        nodes = Segments(starts, cells.shape[0], min(size, self._draw.draws))
         rows, counts = cells - nodes.owners * size, counts[cells]
         weights = widen(counts)
+        if self._weights is not None:
+            weights *= self._weights[rows]
+            if xp.any(nodes.sizes == 0):
+                raise ValueError("A sample drew only rows whose class_weight is zero.")
         if self._labels is not None:
             labels = xp.astype(self._labels[rows], xp.int64)
             totals = term_totals(xp.stack([counts, labels], axis=1), nodes, self._classes)
             present = xp.sum(xp.astype(totals > 0, xp.int64), axis=1, keepdims=True)
-            weights *= self._bootstrap.draws / widen((totals * present)[nodes.owners, labels])
+            weights *= self._draw.draws / widen((totals * present)[nodes.owners, labels])
         return _roots(device, nodes, rows, weights, seeds)

@@ -131,7 +131,7 @@ def _best_cuts(
     is_entropy: bool,
     late: bool,
 ) -> None:
-    """A piece's row of ``before`` has the totals of its run's earlier pieces, and is its scratch."""
+    """A piece's row of ``before`` has the totals of its run's earlier pieces, and is scratch."""
     for piece in lane_items():
         start, node = starts[owners[piece]], nodes[owners[piece]]
         begin, weight, scale, lightest = begins[node], weights[node], scales[node], lightests[node]

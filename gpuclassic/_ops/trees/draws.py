@@ -104,7 +104,7 @@ def _ticket(seed: Value, draw: Value, tickets: int) -> Value:
 
 
 def drawn_rows(seed: Array, draws: int, tickets: int, ends: Array | None) -> Array:
-    """Draws with replacement. Row ``i`` holds the tickets below ``ends[i]``, or else ticket ``i``."""
+    """Draws with replacement. Row ``i`` holds the tickets below ``ends[i]``, or ticket ``i``."""
     device = device_of(seed)
     xp = device.xp
     drawn = _ticket(seed, xp.astype(device.arange(draws), xp.uint64), tickets)

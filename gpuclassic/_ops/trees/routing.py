@@ -143,7 +143,7 @@ def _operands(X: Matrix, tests: Tests, has_gaps: bool) -> tuple[tuple[Array, ...
 def partition(
     nodes: Segments, begins: Array, samples: Samples, X: Matrix, tests: Tests, has_gaps: bool
 ) -> tuple[Samples, Array]:
-    """The samples of some nodes, in order, with each node's left child first; and that child's size.
+    """The samples of some nodes, with each node's left child first; and that child's size.
 
     The samples of node ``i`` are those from ``begins[i]``.
     """

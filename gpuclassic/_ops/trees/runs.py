@@ -152,7 +152,7 @@ def _sort_runs(
     *,
     has_long: bool,
 ) -> None:
-    """``raw`` holds ranks above ``given`` bits of their places, which make a short run's distinct."""
+    """``raw`` has ranks above ``given`` bits of places, which break a short run's ties."""
     for run in team_items():
         start, size = starts[run], starts[run + 1] - starts[run]
         if size <= 1 << given:

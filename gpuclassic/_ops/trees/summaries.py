@@ -28,7 +28,7 @@ _INFINITY = float("inf")
 
 
 class Samples(NamedTuple):
-    """The rows in a level's nodes, node after node. A row appears once for each tree that has it."""
+    """The rows in a level's nodes, node after node. A row is there once for each tree."""
 
     rows: Array  # int32
     weights: Array  # float64, above zero

@@ -1,0 +1,214 @@
+"""Read a table that may have text, categories and gaps into one matrix of numbers."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from gpuclassic._backend.devices import CPU, Array, device_of, to_host
+from gpuclassic._backend.sparse import Csr, Matrix, stored
+from gpuclassic._estimator.given import Categories, Given, Reading
+from gpuclassic._estimator.inputs import extremes, in_c_order
+
+#: Text with more distinct numbers than this, and fewer other words, is no set of categories.
+_MANY_NUMBERS, _FEW_WORDS = 20, 5
+_WHOLE_IN_FLOAT32 = 1 << 24
+
+
+class _Column(NamedTuple):
+    name: Any
+    is_numeric: bool  # by its dtype
+    is_categorical: bool  # likewise
+    cells: Callable[[], list[Any]]
+    numbers: Callable[[], np.ndarray]
+
+
+def _series(frame: Any, name: Any, dtype: Any) -> _Column:
+    if dtype.is_temporal():
+        raise ValueError(f"Column {name!r} holds dates or durations; convert them to numbers.")
+
+    def numbers() -> np.ndarray:
+        return frame.get_column(name).cast(dtype if dtype == nw.Float32 else nw.Float64).to_numpy()
+
+    kinds = dtype.is_numeric() or dtype == nw.Boolean, dtype in (nw.Categorical, nw.Enum)
+    return _Column(name, *kinds, lambda: frame.get_column(name).to_list(), numbers)
+
+
+def _columns(X: Any) -> list[_Column] | None:
+    """The columns of a frame or of an array of objects or text. Other input has none."""
+    if isinstance(X, list | tuple):
+        array = np.asarray(X)
+        X = np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
+    if isinstance(X, np.ndarray):
+        if X.dtype.kind not in "OUT" or X.ndim != 2 or X.size == 0:
+            return None
+        cells = np.ma.asarray(X).T  # a masked cell is listed as None
+        return [_Column(j, False, False, own.tolist, own.copy) for j, own in enumerate(cells)]
+    if not nw.dependencies.is_into_dataframe(X) or 0 in X.shape:
+        return None
+    frame = nw.from_native(X, eager_only=True)
+    return [_series(frame, name, dtype) for name, dtype in frame.schema.items()]
+
+
+def _declared(spec: Any, width: int, columns: list[_Column] | None) -> np.ndarray:
+    """The mask that ``categorical_features`` stands for."""
+    if spec is None or isinstance(spec, str):
+        return np.array([c.is_categorical for c in columns]) if columns else np.zeros(width, bool)
+    chosen, mask = to_host(spec), np.zeros(width, bool)
+    if chosen.dtype == bool and chosen.shape != mask.shape:
+        raise ValueError(f"categorical_features is a mask of shape {chosen.shape}, not ({width},).")
+    if chosen.dtype == bool:
+        return chosen.copy()
+    names = {column.name: j for j, column in enumerate(columns or ())}
+    for item in chosen.tolist():
+        if isinstance(item, str) and item in names:
+            mask[names[item]] = True
+        elif isinstance(item, int) and 0 <= item < width:
+            mask[item] = True
+        else:
+            raise ValueError(
+                f"categorical_features has {item!r}, which is neither a column's name nor a "
+                f"position from 0 to {width - 1}."
+            )
+    return mask
+
+
+def _distinct(column: _Column, cells: list[Any]) -> list[Any]:
+    """The values other than gaps: None, NaN, and pandas' NA, which has no truth value."""
+    try:
+        values = set(cells)
+    except TypeError as error:
+        message = f"Column {column.name!r}: each argument must be a string or a number ({error})."
+        raise TypeError(message) from error
+    return [v for v in values if v is not None and ((v == v) is True or (v == v) is np.True_)]
+
+
+def _as_number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def _learn(column: _Column, values: list[Any], is_declared: bool) -> tuple[Any, ...] | None:
+    if not is_declared and values:
+        words = [value for value in values if _as_number(value) is None]
+        if not words:
+            return None
+        if len(values) - len(words) > _MANY_NUMBERS and len(words) < _FEW_WORDS:
+            raise ValueError(
+                f"Column {column.name!r} holds numbers, but also {sorted(map(str, words))}. "
+                "Replace those with missing values, or name the column in categorical_features."
+            )
+    plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+    return tuple(sorted(plain, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v))))
+
+
+def _check_kind(name: Any, is_text: set[bool], known: tuple[Any, ...]) -> None:
+    """The number 1 is not the category "1", and a whole column of them must not pass as unseen."""
+    if is_text and known and is_text.isdisjoint(isinstance(value, str) for value in known):
+        now, then = ("text", "no text") if True in is_text else ("no text", "text")
+        raise ValueError(f"Column {name!r} holds {now}, but its categories were {then} in the fit.")
+
+
+def _looked_up(
+    column: _Column, cells: list[Any], values: list[Any], known: tuple[Any, ...] | None
+) -> np.ndarray:
+    if known is None:
+        codes = {value: _as_number(value) for value in values}
+        if words := sorted(str(value) for value, code in codes.items() if code is None):
+            raise ValueError(
+                f"Column {column.name!r} held numbers in the fit, but has {words[0]!r}."
+            )
+    else:
+        _check_kind(column.name, {isinstance(value, str) for value in values}, known)
+        codes = dict(zip(known, itertools.count()))
+    dtype = np.float32 if known is not None and len(known) < _WHOLE_IN_FLOAT32 else np.float64
+    return np.fromiter(map(codes.get, cells, itertools.repeat(math.nan)), dtype, len(cells))
+
+
+def _from_columns(
+    columns: list[_Column], declared: np.ndarray, known: Categories | None
+) -> tuple[Matrix, Categories]:
+    found, vectors = [], []
+    for j, column in enumerate(columns):
+        if column.is_numeric and not declared[j]:
+            found.append(None)
+            vectors.append(column.numbers())
+            continue
+        cells = column.cells()
+        values = _distinct(column, cells)
+        found.append(_learn(column, values, declared[j]) if known is None else known[j])
+        vectors.append(_looked_up(column, cells, values, found[-1]))
+    return in_c_order(np.stack(vectors).T), tuple(found)
+
+
+def _recoded(X: Array, declared: np.ndarray, known: Categories | None) -> tuple[Array, Categories]:
+    """Numbers that stand for categories become codes, on the device where they are."""
+    if isinstance(X, Csr):
+        raise ValueError("Sparse input cannot have categorical features. Pass a dense array.")
+    device = device_of(X)
+    xp, found = device.xp, list(known or (None,) * X.shape[1])
+    coded = xp.astype(X, X.dtype if X.shape[0] < _WHOLE_IN_FLOAT32 else xp.float64)
+    for j in np.flatnonzero(declared).tolist():
+        values = xp.astype(X[:, j], xp.float64)
+        is_gap = xp.isnan(values)
+        if (own := found[j]) is None:
+            own = found[j] = tuple(to_host(xp.sort(xp.unique_values(values[~is_gap]))).tolist())
+        numbers = [value for value in own if isinstance(value, int | float)]
+        if not numbers and not xp.all(is_gap):
+            _check_kind(j, {False}, own)
+        table = device.put(np.array([*numbers, math.nan], np.float64))
+        codes = xp.searchsorted(table[:-1], xp.where(is_gap, 0.0, values))
+        coded[:, j] = xp.where(table[codes] == values, xp.astype(codes, coded.dtype), math.nan)
+    return coded, tuple(found)
+
+
+def _has_gaps(matrix: Matrix) -> bool:
+    values = stored(matrix)
+    lowest, highest = extremes(values)
+    has_gaps, xp = math.isnan(lowest), device_of(values).xp
+    if xp.any(xp.isinf(values)) if has_gaps else math.isinf(max(-lowest, highest)):
+        raise ValueError("Input X contains infinity.")
+    if has_gaps and isinstance(matrix, Csr):
+        raise ValueError("Input X contains NaN, which only dense input may have.")
+    return has_gaps
+
+
+def read_table(given: Given, owner: str, spec: Any, known: Categories | None) -> Reading:
+    """Read X with the ``known`` categories of a fit, or else learn them.
+
+    ``spec`` is ``categorical_features``. A column of words is categorical whatever it says, and a
+    category that is not known becomes a gap.
+    """
+    columns = given.once("columns", lambda: _columns(given.X)) if given.home is CPU else None
+    is_plain = spec is None and (known is None or known.count(None) == len(known))
+    if columns and is_plain and all(column.is_numeric for column in columns):
+        columns = None  # such a frame is converted as a whole, which is quicker
+    numbers: Matrix = None if columns else given.floats(owner, narrow=True)
+    width = len(columns) if columns else numbers.shape[1]
+    if known is None:
+        declared = _declared(spec, width, columns)
+    elif len(known) != width:
+        raise ValueError(
+            f"X has {width} features, but {owner} is expecting {len(known)} features as input."
+        )
+    elif numbers is not None and known.count(None) == width:
+        return Reading(numbers, given.once("has gaps", lambda: _has_gaps(numbers)), known)
+    else:
+        declared = np.array([own is not None for own in known])
+
+    def read() -> Reading:
+        if columns:
+            matrix, found = _from_columns(columns, declared, known)
+            return Reading(matrix, _has_gaps(matrix), found)
+        has_gaps = _has_gaps(numbers)
+        if not declared.any():
+            return Reading(numbers, has_gaps, (None,) * width)
+        matrix, found = _recoded(numbers, declared, known)
+        return Reading(matrix, _has_gaps(matrix), found)
+
+    return given.once(("table", declared.tobytes(), id(known)), read)
