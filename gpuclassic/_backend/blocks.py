@@ -6,6 +6,7 @@ from typing import TypeVar
 from gpuclassic._backend import threads
 from gpuclassic._backend.devices import Array, Device
 
+_Block = TypeVar("_Block")
 _Summary = TypeVar("_Summary")
 
 
@@ -34,7 +35,7 @@ def tiles(device: Device, rows: int, row_bytes: float) -> list[slice]:
 
 
 def map_blocks(
-    device: Device, function: Callable[[slice], _Summary], blocks: Sequence[slice]
+    device: Device, function: Callable[[_Block], _Summary], blocks: Sequence[_Block]
 ) -> list[_Summary]:
     if device.is_threaded:
         return threads.run(function, blocks)

@@ -20,7 +20,6 @@ from gpuclassic._backend.devices import Array, device_of, to_host
 from gpuclassic._backend.random import hashed
 from gpuclassic._ops.segments import Segments
 from gpuclassic._ops.trees.routing import Tests, partition
-from gpuclassic._ops.trees.runs import Runs
 from gpuclassic._ops.trees.summaries import Samples
 
 
@@ -51,14 +50,7 @@ def _twice(values: Array) -> Array:
     return xp.reshape(xp.stack([values, values], axis=1), (-1,))
 
 
-def grow(
-    data: Ranked,
-    scorer: Scorer,
-    limits: Limits,
-    roots: Roots,
-    sorted_roots: dict[tuple[int, ...], Runs] | None = None,
-) -> list[Tree]:
-    """``sorted_roots`` keeps one tree's first sort, for later calls with the same rows."""
+def grow(data: Ranked, scorer: Scorer, limits: Limits, roots: Roots) -> list[Tree]:
     device, width = scorer.device, data.X.shape[1]
     xp, (nodes, samples, keys), count = device.xp, roots, roots.nodes.count
     trees, sides = device.arange(count), xp.astype(device.arange(2), xp.uint64)
@@ -91,7 +83,9 @@ def grow(
                 nodes=searched,
                 sizes=sizes[searched],
                 slots=slice(0, limits.features),
-                sorted_roots=None if depth or draws else sorted_roots,
+                sure=scorer.surely_allowed(
+                    nodes, samples, summary.gains, contents, limits.fewest_in_leaf
+                ),
             )
             best = best_splits(search, data, widens=not limits.draws_by_tree)
         if best is None:

@@ -1,7 +1,7 @@
 """What the searches of a level share: its tiles, its features and its rule for ties."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from gpuclassic._ops.segments import Segments, first_best, order_by
 from gpuclassic._ops.trees.cuts import NO_SPLIT, Contents
 from gpuclassic._ops.trees.draws import draw_features, tie_priorities
 from gpuclassic._ops.trees.impurity import Criterion
-from gpuclassic._ops.trees.runs import Ranks, Runs, most_runs
+from gpuclassic._ops.trees.runs import Ranks, most_runs
 
 _LEAST_SLOTS = 8  # a row of ranks is read for several features at once
 
@@ -60,7 +60,10 @@ class Search:
     nodes: np.ndarray  # the ones to search
     sizes: np.ndarray  # of those
     slots: slice
-    sorted_roots: dict[tuple[int, ...], Runs] | None  # kept from one boosting round to the next
+    sure: Array  # by node: a weight with which a side is allowed for certain, or 0 if any is
+
+    def only(self, chosen: np.ndarray) -> "Search":
+        return replace(self, nodes=self.nodes[chosen], sizes=self.sizes[chosen])
 
     def features(self, tile: Tile) -> Array:
         if self.draw_keys is not None:
@@ -101,14 +104,22 @@ class Search:
         return (24 if self.device.piece_length else 12) if self.device.runs_kernels else 200
 
     def tiles(
-        self, ranks: Ranks, sample_bytes: float, node_bytes: float, cuts_slots: bool = True
+        self,
+        ranks: Ranks,
+        sample_bytes: float,
+        node_bytes: float,
+        cuts_slots: bool = True,
+        is_worst_case: bool = False,
     ) -> Iterator[Tile]:
         """Cut up the search, given the working memory of a sample and of a node in one slot."""
         device, slots = self.device, self.slots.stop - self.slots.start
         costs = np.cumsum((self.sizes * sample_bytes + node_bytes) * slots)
-        share = device.panel_bytes()
+        share: float = device.budget() if is_worst_case else device.panel_bytes()
         if device.is_threaded:
-            share = min(share, costs[-1] / threads.worthwhile_parts(costs[-1] / 2) + 1)
+            share = min(
+                share,
+                costs[-1] / threads.worthwhile_parts(costs[-1] / (32 if is_worst_case else 2)) + 1,
+            )
         edges = {0, len(costs)}
         if costs[-1] > share:
             crossing = np.searchsorted(costs, np.arange(share, costs[-1], share))

@@ -5,10 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gpuclassic._algorithms.trees.binning import bin_edges, binned
 from gpuclassic._backend.blocks import map_blocks, row_blocks
 from gpuclassic._backend.devices import Array, device_of, to_host
 from gpuclassic._backend.sparse import Csr, Matrix
 from gpuclassic._ops.segments import Segments, order_by
+from gpuclassic._ops.trees.histograms import BINS, Bins
 from gpuclassic._ops.trees.ranks import dense_ranks
 from gpuclassic._ops.trees.runs import Ranks
 
@@ -24,6 +26,7 @@ class RankedDense:
     X: Array
     has_gaps: bool
     ranks: Ranks
+    bins: Bins
     numeric: Array | None
     gaps_first: Array | None  # a second column for each numeric one with gaps, where they rank 0
     categorical: Array | None
@@ -62,21 +65,31 @@ def _rank_sparse(X: Csr) -> RankedSparse:
 def _rank_dense(X: Array, gappy: np.ndarray, is_categorical: np.ndarray) -> RankedDense:
     device, (rows, width) = device_of(X), X.shape
     xp, twinned = device.xp, np.flatnonzero(gappy & ~is_categorical)
-    table = device.empty((rows, width + len(twinned)), xp.int32)
+    shape = rows, width + len(twinned)
+    table = device.empty(shape, xp.int32)
+    bins = Bins(device.empty(shape, xp.int8), device.empty((shape[1], 2 * BINS), xp.int8))
+
+    def keep(columns: slice, ranks: Array, edges: Array) -> None:
+        table[:, columns] = ranks.T
+        own = binned(ranks, edges)
+        bins.table[:, columns], bins.singles[columns, :] = own.table.T, own.singles
 
     def rank(block: slice) -> Array:
         values = device.put(X[:, block].T)
         if gappy[block].any():
             values = xp.where(xp.isnan(values), xp.inf, values)
-        ranks = dense_ranks(values, device.put(xp.argsort(values, axis=1, stable=False)))
-        table[:, block] = ranks.T
-        highest = xp.max(ranks, axis=1)
+        order = device.put(xp.argsort(values, axis=1, stable=False))
+        ranks = dense_ranks(values, order)
+        edges = bin_edges(ranks, order, device.put(gappy[block]))
+        keep(block, ranks, edges)
         first, last = np.searchsorted(twinned, [block.start, block.stop]).tolist()
         if first < last:
             own = device.put(twinned[first:last] - block.start)
-            rotated = (xp.take(ranks, own, axis=0) + 1) % (highest[own][:, None] + 1)
-            table[:, width + first : width + last] = rotated.T
-        return highest
+            ranks, shifted = xp.take(ranks, own, axis=0) + 1, xp.take(edges, own, axis=0)
+            rotated = ranks % xp.astype(shifted[:, -1:], xp.int32)
+            shifted = xp.concat([shifted[:, :1], shifted[:, :-1] + 1], axis=1)
+            keep(slice(width + first, width + last), rotated, shifted)
+        return edges[:, -1] - 1
 
     blocks = row_blocks(device, width, 64 * rows, cost=40 * X.size)
     highest = to_host(xp.concat(map_blocks(device, rank, blocks)))
@@ -90,7 +103,7 @@ def _rank_dense(X: Array, gappy: np.ndarray, is_categorical: np.ndarray) -> Rank
 
     maps = columns(~is_categorical, own), columns(twins >= 0, twins), columns(is_categorical, own)
     narrowed = xp.astype(table, xp.uint8) if bits <= 8 else table  # more of it stays in the cache
-    return RankedDense(X, bool(gappy.any()), Ranks(narrowed, bits), *maps)
+    return RankedDense(X, bool(gappy.any()), Ranks(narrowed, bits), bins, *maps)
 
 
 def rank_columns(X: Matrix, has_gaps: bool, is_categorical: np.ndarray) -> Ranked:

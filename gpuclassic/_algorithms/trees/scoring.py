@@ -84,6 +84,17 @@ class Scorer:
         reach = power_below(xp.maximum(high - centre, centre - low) + _TINIEST)
         return xp.stack([2.0**60 / bound, centre, 0.5 / reach], axis=1), high > low
 
+    def surely_allowed(
+        self, nodes: Segments, samples: Samples, gains: Array, contents: Contents, fewest: int
+    ) -> Array:
+        """A weight with which a side has ``fewest`` samples and is heavy enough; or 0 if any is."""
+        xp = self.device.xp
+        least = widen(xp.where(contents.lightest > 1, contents.lightest, 0))
+        if fewest > 1:
+            heaviest = node_extremes(nodes, samples, self.targets)[:, 0] * gains + 1 - self.is_whole
+            least = xp.maximum(least, (fewest - 1) * heaviest + 0.5)
+        return xp.where(least > 0, least + 2.0**-40 * widen(contents.weight), least)
+
     def summarise(self, nodes: Segments, samples: Samples) -> Summary:
         device, labelled = self.device, self.classes > 0
         xp, means = device.xp, None

@@ -73,7 +73,7 @@ def best_splits(search: Search, data: Ranked, widens: bool) -> tuple[Splits, Arr
         if splits is not None:
             left[np.searchsorted(search.nodes, to_host(splits.nodes))] = False
         slots = slice(search.slots.stop, min(search.slots.stop * _WIDENING, search.width))
-        search = replace(search, nodes=search.nodes[left], sizes=search.sizes[left], slots=slots)
+        search = replace(search.only(left), slots=slots)
     if not rounds:
         return None
     splits = _joined(rounds)

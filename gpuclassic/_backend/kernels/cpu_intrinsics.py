@@ -63,6 +63,8 @@ def _convert(context: _Code, builder: _Code, value: _Code, old: _Type, new: _Typ
         return builder.shuffle_vector(first, empty, _positions([0] * PACK))
     if old == new:
         return value
+    if isinstance(old.element, types.Integer):
+        return builder.sitofp(value, context.get_value_type(new))
     resize = builder.fpext if new.element.bitwidth > old.element.bitwidth else builder.fptrunc
     return resize(value, context.get_value_type(new))
 

@@ -3,7 +3,7 @@
 A body is written for a *team* of *lanes* that share one work item: a thread block on CUDA, a
 single lane on the CPU. A *pack* is ``PACK`` values that advance together: one in each lane of a
 warp on CUDA, a few SIMD registers on the CPU. Operators and the arithmetic below take scalars and
-packs alike, though packs of integers can only be compared. The arithmetic takes whole arrays too,
+packs alike, though packs of integers can only be compared or widened. The arithmetic takes whole arrays too,
 so one formula serves a kernel and its portable form.
 
 Each target supplies its own version of every name marked ``@intrinsic``.

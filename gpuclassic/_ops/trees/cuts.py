@@ -26,24 +26,50 @@ class Contents(NamedTuple):
     scale: Array
     lightest: Array  # the least weight that a child may have, at least 1
 
+    def width(self, criterion: Criterion) -> int:
+        """How many of the totals a scan keeps: each class's weight, or a weight and a sum."""
+        return self.totals.shape[1] if criterion.labelled else 2
+
+
+class Passed(NamedTuple):
+    """The samples of each run's node that are on the left before the run begins."""
+
+    counts: Array
+    totals: Array
+
 
 def _class_sums(
-    runs: Segments, nodes: Array, terms: Array, contents: Contents, term: Formula
+    runs: Segments, nodes: Array, terms: Array, before: Array, contents: Contents, term: Formula
 ) -> tuple[Array, Array]:
     """Each side's sum of terms after each sample, from the change in its own class's term."""
-    xp, weights, labels = runs.held_by.xp, terms[:, 0], terms[:, 1]
-    cells = runs.owners * contents.totals.shape[1] + labels
+    xp, weights, labels, owners = runs.held_by.xp, terms[:, 0], terms[:, 1], runs.owners
+    totals, scales, table = (
+        xp.take(contents.totals, nodes, axis=0),
+        contents.scale[nodes],
+        contents.table,
+    )
+    cells = owners * totals.shape[1] + labels
     order = order_by(cells)
     after = Segments.of_equals(cells[order]).sums_so_far(weights[order])[xp.argsort(order)]
-    rest, given = contents.totals[nodes, labels] - after, (contents.scale[nodes], contents.table)
+    after += before[owners, labels]
+    rest, given = totals[owners, labels] - after, (scales[owners], table)
     left = term(after, *given) - term(after - weights, *given)
     right = term(rest, *given) - term(rest + weights, *given)
-    return runs.sums_so_far(left), contents.purity[nodes] + runs.sums_so_far(right)
+    firsts = [
+        xp.sum(term(side, scales[:, None], table), axis=1) for side in (before, totals - before)
+    ]
+    return firsts[0][owners] + runs.sums_so_far(left), firsts[1][owners] + runs.sums_so_far(right)
 
 
 @op
 def best_cuts(
-    nodes: Array, runs: Runs, contents: Contents, criterion: Criterion, fewest: int, late: bool
+    nodes: Array,
+    runs: Runs,
+    contents: Contents,
+    criterion: Criterion,
+    fewest: int,
+    late: bool,
+    passed: Passed | None = None,
 ) -> tuple[Array, Array]:
     """The best score of a run's first samples against the rest of its node, and their number.
 
@@ -55,23 +81,27 @@ def best_cuts(
     xp, (term, labelled, by_class, is_entropy) = device.xp, criterion
     if segments.total == 0:
         return device.full(nodes.shape, NO_SPLIT, xp.float64), xp.zeros_like(nodes)
-    nodes, cuts = nodes[segments.owners], segments.counted_from(xp.ones_like(nodes))
+    zeros = device.zeros((segments.count, contents.width(criterion)), xp.int64)
+    (counts, before), owners = passed or (zeros[:, 0], zeros), segments.owners
+    of_runs, nodes, cuts = nodes, nodes[owners], segments.counted_from(xp.ones_like(nodes))
     places = keys[: segments.total] & (1 << shift) - 1
     terms = xp.take(contents.terms, contents.begins[nodes] + places, axis=0)
-    n_left = segments.sums_so_far(terms[:, 0])
-    n_right = contents.weight[nodes] - n_left
+    n_left = (xp.sum(before, axis=1) if labelled else before[:, 0])[owners]
+    n_left += segments.sums_so_far(terms[:, 0])
+    n_right, on_left = contents.weight[nodes] - n_left, counts[owners] + cuts
     if by_class:
-        left, right = _class_sums(segments, nodes, terms, contents, term)
+        left, right = _class_sums(segments, of_runs, terms, before, contents, term)
     else:
         left = segments.sums_so_far(terms[:, 0] * terms[:, 1] if labelled else terms[:, 1])
+        left += before[:, 1][owners]
         right = contents.totals[:, 1][nodes] - left
     ranks = xp.concat([keys >> shift, xp.full_like(keys[:1], -1)])[: segments.total + 1]
     lightest = contents.lightest[nodes]
     allowed = (ranks[:-1] != ranks[1:]) & (n_left >= lightest) & (n_right >= lightest)
-    allowed &= (cuts >= fewest) & (cuts <= contents.sizes[nodes] - fewest)
-    sides = (left, right, *(xp.where(allowed, weight, 1) for weight in (n_left, n_right)))
-    given = {"term": term, "by_class": by_class, "is_entropy": is_entropy}
-    scores = split_score(*sides, contents.scale[nodes], contents.table, **given)
+    allowed &= (on_left >= fewest) & (on_left <= contents.sizes[nodes] - fewest)
+    n_left, n_right = xp.where(allowed, n_left, 1), xp.where(allowed, n_right, 1)
+    given = (left, right, n_left, n_right, contents.scale[nodes], contents.table)
+    scores = split_score(*given, term=term, by_class=by_class, is_entropy=is_entropy)
     scores = xp.where(allowed, scores, NO_SPLIT)
     order = order_by(segments.owners, -scores, -cuts if late else cuts)
     best = order[xp.where(segments.sizes > 0, segments.begins, 0)]
@@ -124,30 +154,38 @@ def _best_cuts(
     scales: Array,
     lightests: Array,
     fewest: int,
+    passed_counts: Array,
+    passed: Array,
     *,
     term: Formula,
     labelled: bool,
     by_class: bool,
     is_entropy: bool,
     late: bool,
+    has_passed: bool,
 ) -> None:
     """A piece's row of ``before`` has the totals of its run's earlier pieces, and is scratch."""
     for piece in lane_items():
         start, node = starts[owners[piece]], nodes[owners[piece]]
         begin, weight, scale, lightest = begins[node], weights[node], scales[node], lightests[node]
-        own, total, most = min(piece, before.shape[0] - 1), totals[node, 1], sizes[node] - fewest
+        own, total = min(piece, before.shape[0] - 1), totals[node, 1]
+        least, most = fewest, sizes[node] - fewest
         n_left, left, right = 0, 0, purities[node]
-        if edges[piece] == start:
-            if by_class:
-                for c in range(before.shape[1]):
-                    before[own, c] = 0
-        elif by_class:
+        if edges[piece] == start and (by_class or has_passed):
+            for c in range(before.shape[1]):
+                before[own, c] = 0
+        if has_passed:
+            least, most = least - passed_counts[owners[piece]], most - passed_counts[owners[piece]]
+            for c in range(before.shape[1]):
+                before[own, c] += passed[owners[piece], c]
+        has_begun = has_passed or edges[piece] > start
+        if has_begun and by_class:
             right = 0
             for c in range(before.shape[1]):
                 n_left += before[own, c]
                 left += term(before[own, c], scale, table)
                 right += term(totals[node, c] - before[own, c], scale, table)
-        else:
+        elif has_begun:
             left = before[own, 1]
             n_left = before[own, 0] + left if labelled else before[own, 0]
         best, best_cut = NO_SPLIT, 0
@@ -166,7 +204,7 @@ def _best_cuts(
                 right = total - left
             n_right = weight - n_left
             rises = at + 1 == keys.shape[0] or keys[at + 1] > key | mask
-            if rises and min(n_left, n_right) >= lightest and cut >= fewest and cut <= most:
+            if rises and min(n_left, n_right) >= lightest and cut >= least and cut <= most:
                 score = split_score(
                     left,
                     right,
@@ -185,13 +223,18 @@ def _best_cuts(
 
 @best_cuts.fast
 def _best_cuts_fast(
-    nodes: Array, runs: Runs, contents: Contents, criterion: Criterion, fewest: int, late: bool
+    nodes: Array,
+    runs: Runs,
+    contents: Contents,
+    criterion: Criterion,
+    fewest: int,
+    late: bool,
+    passed: Passed | None = None,
 ) -> tuple[Array, Array]:
     device, pieces = device_of(nodes), runs.segments.pieces
     xp, mask = device.xp, (1 << runs.shift) - 1
-    needs_rows = device.piece_length and (criterion.by_class or not pieces.are_whole)
-    width = contents.totals.shape[1] if criterion.labelled else 2
-    before = device.zeros((pieces.size if needs_rows else 1, width), xp.int64)
+    needs_rows = device.piece_length and (criterion.by_class or passed or not pieces.are_whole)
+    before = device.zeros((pieces.size if needs_rows else 1, contents.width(criterion)), xp.int64)
     where_from = (*pieces[:2], nodes, mask)
     if not pieces.are_whole:
         inputs = (runs.keys, *where_from, contents.terms, contents.begins)
@@ -201,8 +244,10 @@ def _best_cuts_fast(
     _best_cuts.launch(
         pieces.size,
         *(scores, cuts, before, runs.keys, runs.segments.starts, *where_from, *contents, fewest),
+        *(passed or (nodes, before)),
         **criterion._asdict(),
         late=late,
+        has_passed=passed is not None,
     )
     if pieces.are_whole:
         return scores, cuts

@@ -51,10 +51,11 @@ def most_runs(ranks: Ranks, longest: int) -> int:
     return 1 << 63 - ranks.bits - (longest - 1).bit_length()
 
 
-def _laid_out(nodes: Segments, columns: Array) -> tuple[Segments, int]:
+def laid_out(nodes: Segments, columns: Array) -> Segments:
+    """A segment for each entry of ``columns``, as long as its node, or empty for -1."""
     xp = nodes.held_by.xp
     starts = running(xp.reshape(xp.where(columns < 0, 0, nodes.sizes[:, None]), (-1,)))
-    return Segments(starts, int(starts[-1]), nodes.longest), (nodes.longest - 1).bit_length()
+    return Segments(starts, int(starts[-1]), nodes.longest)
 
 
 @op
@@ -64,7 +65,7 @@ def sorted_runs(nodes: Segments, begins: Array, rows: Array, ranks: Ranks, colum
     The samples of node ``i`` are those of ``rows`` from ``begins[i]``.
     """
     xp = nodes.held_by.xp
-    runs, shift = _laid_out(nodes, columns)
+    runs, shift = laid_out(nodes, columns), (nodes.longest - 1).bit_length()
     places = runs.counted_from(xp.zeros_like(runs.begins))
     own_rows = xp.astype(rows[begins[runs.owners // columns.shape[1]] + places], xp.int64)
     own = xp.astype(ranks.table[own_rows, xp.reshape(columns, (-1,))[runs.owners]], xp.int64)
@@ -73,7 +74,7 @@ def sorted_runs(nodes: Segments, begins: Array, rows: Array, ranks: Ranks, colum
 
 
 @kernel()
-def _gather_ranks(
+def _gather(
     keys: Array,
     table: Array,
     rows: Array,
@@ -85,6 +86,8 @@ def _gather_ranks(
     run_starts: Array,
     run_unit: int,
     shift: int,
+    *,
+    is_keyed: bool,
 ) -> None:
     slots, mask = columns.shape[1], (1 << shift) - 1
     for piece in team_items():
@@ -97,8 +100,30 @@ def _gather_ranks(
                 if column >= 0:
                     start, prefix = run_starts[run], run * run_unit
                     for place in across(first, last):
-                        rank = like(table[rows[begin + place], column], shift)
-                        keys[start + place] = prefix | rank << shift | place & mask
+                        entry = table[rows[begin + place], column]
+                        if is_keyed:
+                            keys[start + place] = (
+                                prefix | like(entry, shift) << shift | place & mask
+                            )
+                        else:
+                            keys[start + place] = entry
+
+
+def gather(
+    keys: Array,
+    table: Array,
+    nodes: Segments,
+    begins: Array,
+    rows: Array,
+    columns: Array,
+    runs: Segments,
+    layout: tuple[int, int] | None = None,
+) -> None:
+    """Fill the runs from a table, with a kernel. ``layout`` makes keys of the entries: it is the
+    unit of a run's number, and the bits below an entry that hold its sample's place."""
+    pieces = nodes.pieces
+    inputs = (table, rows, columns, begins, nodes.starts, *pieces[:2], runs.starts)
+    _gather.launch(pieces.size, keys, *inputs, *(layout or (0, 0)), is_keyed=layout is not None)
 
 
 @formula
@@ -173,19 +198,19 @@ def _sort_runs(
 def _sorted_runs_fast(
     nodes: Segments, begins: Array, rows: Array, ranks: Ranks, columns: Array
 ) -> Runs:
-    device, pieces = nodes.held_by, nodes.pieces
+    device = nodes.held_by
     xp, is_serial = device.xp, not device.piece_length
-    runs, shift = _laid_out(nodes, columns)
+    runs, shift = laid_out(nodes, columns), (nodes.longest - 1).bit_length()
     run_unit = 1 << min(ranks.bits + shift, 62)
     given = _SHORT_BITS if ranks.bits + _SHORT_BITS < 32 else 0
-    inputs = (ranks.table, rows, columns, begins, nodes.starts, *pieces[:2], runs.starts)
+    inputs = (ranks.table, nodes, begins, rows, columns, runs)
     if not is_serial and nodes.longest > 1 << given:  # a GPU sorts long runs best all together
         keys = device.empty(runs.total, xp.int64)
-        _gather_ranks.launch(pieces.size, keys, *inputs, run_unit, shift)
+        gather(keys, *inputs, (run_unit, shift))
         return Runs(xp.sort(keys, stable=False), runs, shift)
     raw = device.empty(runs.total + PACK, xp.int32)
     keys = device.empty(runs.total + nodes.longest, xp.int64)
-    _gather_ranks.launch(pieces.size, raw, *inputs, 0, given)
+    gather(raw, *inputs, (0, given))
     layout = (runs.starts, runs.total, given, shift, run_unit)
     _sort_runs.launch(runs.count, keys, raw[None, :], *layout, has_long=is_serial)
     return Runs(keys[: runs.total], runs, shift)
