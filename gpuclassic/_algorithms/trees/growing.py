@@ -102,7 +102,9 @@ def grow(data: Ranked, scorer: Scorer, limits: Limits, roots: Roots) -> list[Tre
             splits.nodes, splits.features, splits.thresholds, splits.gaps_right, listed
         )
         begins = nodes.begins[splits.nodes]
-        samples, lefts = partition(divided, begins, samples, data.X, tests, data.has_gaps)
+        samples, lefts = partition(
+            divided, begins, samples, data.X, tests, data.has_gaps, data.bins
+        )
         starts = xp.reshape(xp.stack([divided.begins, divided.begins + lefts], axis=1), (-1,))
         nodes = Segments(xp.concat([starts, divided.starts[-1:]]), divided.total, divided.longest)
         trees, depth = _twice(trees[splits.nodes]), depth + 1

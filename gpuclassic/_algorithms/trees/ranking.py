@@ -1,17 +1,17 @@
 """The training data, sorted once: splits are searched among ranks, for any number of trees."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpuclassic._algorithms.trees.binning import bin_edges, binned
+from gpuclassic._algorithms.trees import binning
 from gpuclassic._backend.blocks import map_blocks, row_blocks
 from gpuclassic._backend.devices import Array, device_of, to_host
+from gpuclassic._backend.kernels.language import widen
 from gpuclassic._backend.sparse import Csr, Matrix
 from gpuclassic._ops.segments import Segments, order_by
-from gpuclassic._ops.trees.histograms import BINS, Bins
-from gpuclassic._ops.trees.ranks import dense_ranks
+from gpuclassic._ops.trees.ranks import BINS, Bins, dense_ranks, row_order, store_columns
 from gpuclassic._ops.trees.runs import Ranks
 
 
@@ -41,6 +41,7 @@ class RankedSparse:
     features: Array  # of each rank
     values: Array
     has_gaps = False
+    bins = None
 
 
 Ranked: TypeAlias = RankedDense | RankedSparse
@@ -62,48 +63,82 @@ def _rank_sparse(X: Csr) -> RankedSparse:
     return RankedSparse(X, table, features[firsts], xp.astype(values[firsts], xp.float64))
 
 
+class _Columns(NamedTuple):
+    """Consecutive columns of ranks, each as a row."""
+
+    first: int
+    ranks: Array
+    edges: Array
+    counts: np.ndarray  # of the distinct values in each
+
+
+def _narrowest(xp: Any, count: int) -> Any:
+    """The dtype for ``count`` ranks. The narrower, the more of a table stays in the cache."""
+    return xp.uint8 if count <= 1 << 8 else xp.uint16 if count <= 1 << 16 else xp.int32
+
+
+def _columns(first: int, ranks: Array, edges: Array) -> _Columns:
+    xp, counts = device_of(ranks).xp, to_host(edges[:, -1])
+    return _Columns(
+        first, xp.astype(ranks, _narrowest(xp, counts.max()), copy=False), edges, counts
+    )
+
+
+def _tables(parts: list[_Columns], marks: Array) -> tuple[Ranks, Bins]:
+    """Turn the columns into tables with a row for each row of the data."""
+    device, rows = device_of(marks), parts[0].ranks.shape[1]
+    xp, counts = device.xp, np.concatenate([part.counts for part in parts])
+    table = device.empty((rows, len(counts)), _narrowest(xp, counts.max()))
+    bins = Bins(
+        device.empty(table.shape, xp.int8), device.empty((len(counts), 2 * BINS), xp.int8), marks
+    )
+
+    def store(part: _Columns) -> None:
+        ranks = xp.astype(part.ranks, table.dtype, copy=False)
+        store_columns(
+            ranks, table, bins.table, part.first, *binning.bins_of_ranks(part.edges, rows)
+        )
+        bins.singles[part.first : part.first + len(part.counts), :] = binning.singles(part.edges)
+
+    map_blocks(device, store, parts)
+    return Ranks(table, int(counts.max() - 1).bit_length()), bins
+
+
 def _rank_dense(X: Array, gappy: np.ndarray, is_categorical: np.ndarray) -> RankedDense:
     device, (rows, width) = device_of(X), X.shape
     xp, twinned = device.xp, np.flatnonzero(gappy & ~is_categorical)
-    shape = rows, width + len(twinned)
-    table = device.empty(shape, xp.int32)
-    bins = Bins(device.empty(shape, xp.int8), device.empty((shape[1], 2 * BINS), xp.int8))
+    marks = device.empty((width, BINS), xp.float64)
 
-    def keep(columns: slice, ranks: Array, edges: Array) -> None:
-        table[:, columns] = ranks.T
-        own = binned(ranks, edges)
-        bins.table[:, columns], bins.singles[columns, :] = own.table.T, own.singles
-
-    def rank(block: slice) -> Array:
+    def rank(block: slice) -> list[_Columns]:
         values = device.put(X[:, block].T)
         if gappy[block].any():
             values = xp.where(xp.isnan(values), xp.inf, values)
-        order = device.put(xp.argsort(values, axis=1, stable=False))
-        ranks = dense_ranks(values, order)
-        edges = bin_edges(ranks, order, device.put(gappy[block]))
-        keep(block, ranks, edges)
+        order = row_order(values)
+        ranks, quantiles = dense_ranks(values, order), binning.quantile_rows(order)
+        edges = binning.bin_edges(ranks, quantiles, device.put(gappy[block]))
+        marks[block, :] = widen(xp.take_along_axis(values, quantiles[:, :BINS], axis=1))
+        found = [_columns(block.start, ranks, edges)]
         first, last = np.searchsorted(twinned, [block.start, block.stop]).tolist()
         if first < last:
             own = device.put(twinned[first:last] - block.start)
-            ranks, shifted = xp.take(ranks, own, axis=0) + 1, xp.take(edges, own, axis=0)
-            rotated = ranks % xp.astype(shifted[:, -1:], xp.int32)
-            shifted = xp.concat([shifted[:, :1], shifted[:, :-1] + 1], axis=1)
-            keep(slice(width + first, width + last), rotated, shifted)
-        return edges[:, -1] - 1
+            ranks, edges = xp.take(ranks, own, axis=0) + 1, xp.take(edges, own, axis=0)
+            ranks %= xp.astype(edges[:, -1:], xp.int32)
+            edges = xp.concat([edges[:, :1], edges[:, :-1] + 1], axis=1)
+            found.append(_columns(width + first, ranks, edges))
+        return found
 
-    blocks = row_blocks(device, width, 64 * rows, cost=40 * X.size)
-    highest = to_host(xp.concat(map_blocks(device, rank, blocks)))
-    bits, own = int(highest.max()).bit_length(), np.arange(width)
+    found = map_blocks(device, rank, row_blocks(device, width, 96 * rows, cost=40 * X.size))
+    parts = sorted((part for own in found for part in own), key=lambda part: part.first)
+    varies, own = np.concatenate([part.counts for part in parts])[:width] > 1, np.arange(width)
     twins = np.full(width, -1)
     twins[twinned] = width + np.arange(len(twinned))
 
     def columns(kind: np.ndarray, found: np.ndarray) -> Array | None:
-        kind = kind & (highest > 0)
+        kind = kind & varies
         return device.put(np.where(kind, found, -1)) if kind.any() else None
 
     maps = columns(~is_categorical, own), columns(twins >= 0, twins), columns(is_categorical, own)
-    narrowed = xp.astype(table, xp.uint8) if bits <= 8 else table  # more of it stays in the cache
-    return RankedDense(X, bool(gappy.any()), Ranks(narrowed, bits), bins, *maps)
+    return RankedDense(X, bool(gappy.any()), *_tables(parts, marks), *maps)
 
 
 def rank_columns(X: Matrix, has_gaps: bool, is_categorical: np.ndarray) -> Ranked:

@@ -321,6 +321,19 @@ def atomic_add(typing: Any, totals: _Type, index: _Type, amount: _Type) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: _Type, place: _Type) -> Any:
+    def generate(context: _Code, builder: _Code, signature: Any, values: Any) -> None:
+        cell = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        operands = [builder.bitcast(cell, cgutils.voidptr_t), _INT32(0), _INT32(2), _INT32(1)]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands
+        )
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def first_of_one(typing: Any) -> Any:
     return types.int64(), lambda *_: _INT64(0)
 

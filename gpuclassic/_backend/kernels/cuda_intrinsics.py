@@ -129,6 +129,7 @@ def intrinsics(team_size: int) -> dict[str, Any]:
         "atomic_add": Expression(
             "atomicAdd((unsigned long long*)&{}[{}], (unsigned long long)({}))", np.uint64
         ),
+        "prefetch": Expression("0", np.int64),
         "spread": Expression("{}"),
         "pick": Expression("__shfl_sync(0xffffffffu, {}, (int)({}))"),
         "_swap": Expression("__shfl_xor_sync(0xffffffffu, {}, (int)({}))"),

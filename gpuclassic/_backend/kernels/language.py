@@ -3,8 +3,8 @@
 A body is written for a *team* of *lanes* that share one work item: a thread block on CUDA, a
 single lane on the CPU. A *pack* is ``PACK`` values that advance together: one in each lane of a
 warp on CUDA, a few SIMD registers on the CPU. Operators and the arithmetic below take scalars and
-packs alike, though packs of integers can only be compared or widened. The arithmetic takes whole arrays too,
-so one formula serves a kernel and its portable form.
+packs alike, though packs of integers can only be compared or widened. The arithmetic takes whole
+arrays too, so one formula serves a kernel and its portable form.
 
 Each target supplies its own version of every name marked ``@intrinsic``.
 """
@@ -129,6 +129,12 @@ def atomic_add(totals: Array, index: int, amount: int) -> None:
     On the CPU a kernel that uses this runs on one thread, where a plain add is atomic and far
     quicker. Threads come from row blocks, each with totals of its own.
     """
+    _only_in_kernels()
+
+
+@intrinsic
+def prefetch(array: Array, place: int) -> None:
+    """Start to load the cache line at a flat position. It does nothing on CUDA, or out of range."""
     _only_in_kernels()
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpuclassic._backend.devices import device_of
-from gpuclassic._backend.kernels.language import Array, Formula, lane_items, where
+from gpuclassic._backend.kernels.language import Array, Formula, lane_items, prefetch, where
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._ops.segments import Segments, add, first_best, order_by
 from gpuclassic._ops.trees.impurity import Criterion, split_score
@@ -192,6 +192,7 @@ def _best_cuts(
         for at in range(edges[piece], edges[piece + 1]):
             key, cut = keys[at], at + 1 - start
             moved, second = terms[begin + (key & mask), 0], terms[begin + (key & mask), 1]
+            prefetch(terms, 2 * (begin + edges[piece + 1] - start + cut))  # the next run's
             n_left += moved
             if by_class:
                 had = before[own, second]

@@ -7,7 +7,6 @@ that is known exactly. Within it, a coordinate of D can rise by no more than the
 deviations, and fall by no more than its negative ones.
 """
 
-from typing import NamedTuple
 
 from gpuclassic._backend.kernels.language import (
     PACK,
@@ -36,20 +35,12 @@ from gpuclassic._backend.kernels.language import (
     widen,
 )
 from gpuclassic._backend.kernels.launch import kernel
+from gpuclassic._ops.trees.ranks import BINS
 
-BINS = 256
 #: A lighter side counts as this heavy, which keeps rounding errors far below ``SLACK``.
 _LIGHTEST = 2.0**-40
 #: By how much a bound, or a canonical score in the same unit, may be off through rounding.
 SLACK = 2.0**-36
-
-
-class Bins(NamedTuple):
-    """Ranks cut into 256 stretches, as int8. Gaps that rank last have bin 127 to themselves."""
-
-    table: Array
-    #: By column: whether bin ``i``, of ``n`` merged ones, holds at most one rank, at ``n + i``.
-    singles: Array
 
 
 @formula

@@ -13,6 +13,7 @@ from gpuclassic._backend.kernels.language import (
     lane,
     lanes,
     like,
+    prefetch,
     shared,
     team_items,
     team_scan,
@@ -24,6 +25,7 @@ from gpuclassic._backend.kernels.language import (
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._backend.sparse import Csr, Matrix, stored
 from gpuclassic._ops.segments import Segments, is_among, lower_bound, order_by, running
+from gpuclassic._ops.trees.ranks import BINS, GAP_BIN, Bins
 from gpuclassic._ops.trees.summaries import Samples
 
 #: The features that a link has room for.
@@ -31,6 +33,7 @@ MOST_FEATURES = 1 << 29
 _GAPS_RIGHT, _MASKED, _LISTED = 1, 2, 4
 _MASK_BITS = 52
 _WALKERS = 256
+_AHEAD = 32  # samples
 
 
 class Tests(NamedTuple):
@@ -141,11 +144,17 @@ def _operands(X: Matrix, tests: Tests, has_gaps: bool) -> tuple[tuple[Array, ...
 
 @op
 def partition(
-    nodes: Segments, begins: Array, samples: Samples, X: Matrix, tests: Tests, has_gaps: bool
+    nodes: Segments,
+    begins: Array,
+    samples: Samples,
+    X: Matrix,
+    tests: Tests,
+    has_gaps: bool,
+    bins: Bins | None,
 ) -> tuple[Samples, Array]:
     """The samples of some nodes, with each node's left child first; and that child's size.
 
-    The samples of node ``i`` are those from ``begins[i]``.
+    The samples of node ``i`` are those from ``begins[i]``. Dense data has ``bins``.
     """
     xp, chosen = nodes.held_by.xp, nodes.counted_from(begins)
     right = _go_right(X, samples.rows[chosen], nodes.owners, tests)
@@ -161,6 +170,8 @@ def _choose_sides(
     offsets: Array,
     edges: Array,
     owners: Array,
+    bins: Array,
+    marks: Array,
     X: Array,
     columns: Array,
     row_starts: Array,
@@ -173,14 +184,42 @@ def _choose_sides(
     is_sparse: bool,
     is_plain: bool,
 ) -> None:
+    """Bins stay in the cache where X does not, and settle all but one bin's samples."""
     for piece in team_items():
         node, count = owners[piece], 0
         link, offset = links[node], offsets[node]
+        feature, doubtful = _feature(link), BINS
+        is_long = edges[piece + 1] - edges[piece] >= _AHEAD
+        if not is_sparse and is_long and link & (_MASKED | _LISTED) == 0:
+            first = feature * BINS
+            mark = lower_bound(marks, first, first + BINS - 1, thresholds[node])
+            while mark < first + BINS - 1 and marks[mark] == thresholds[node]:
+                mark += 1
+            doubtful = mark - first - 1 - BINS // 2
         for at in across(edges[piece], edges[piece + 1]):
-            row = like(rows[offset + at], at)
-            right = _step(
-                X, columns, row_starts, width, row, node, link, thresholds, starts, listed
-            )
+            row, own = like(rows[offset + at], at), 0
+            if doubtful < BINS:
+                prefetch(
+                    bins,
+                    rows[min(offset + at + _AHEAD, rows.shape[0] - 1)] * bins.shape[1] + feature,
+                )
+                own = like(bins[row, feature], at)
+            right = where(own > doubtful, 1, 0)
+            if own == doubtful or doubtful == BINS or (not is_plain and own == GAP_BIN):
+                right = _step(
+                    X,
+                    columns,
+                    row_starts,
+                    width,
+                    row,
+                    node,
+                    link,
+                    thresholds,
+                    starts,
+                    listed,
+                    is_sparse=is_sparse,
+                    is_plain=is_plain,
+                )
             sides[at] = right
             count += 1 - right
         count = team_sum(count)
@@ -219,7 +258,13 @@ def _move_samples(
 
 @partition.fast
 def _partition_fast(
-    nodes: Segments, begins: Array, samples: Samples, X: Matrix, tests: Tests, has_gaps: bool
+    nodes: Segments,
+    begins: Array,
+    samples: Samples,
+    X: Matrix,
+    tests: Tests,
+    has_gaps: bool,
+    bins: Bins | None,
 ) -> tuple[Samples, Array]:
     device, pieces = nodes.held_by, nodes.pieces
     xp, offsets, (operands, constants) = (
@@ -228,7 +273,8 @@ def _partition_fast(
         _operands(X, tests, has_gaps),
     )
     sides, lefts = device.empty(nodes.total, xp.uint8), device.empty(pieces.size, xp.int64)
-    inputs = (samples.rows, offsets, *pieces[:2], *operands)
+    table, marks = (sides[None, :], tests.thresholds) if bins is None else (bins.table, bins.marks)
+    inputs = (samples.rows, offsets, *pieces[:2], table, marks.reshape(-1), *operands)
     _choose_sides.launch(pieces.size, sides, lefts, *inputs, **constants)
     moved, lefts = Samples(*(device.empty(nodes.total, a.dtype) for a in samples)), running(lefts)
     _move_samples.launch(
@@ -283,7 +329,18 @@ def _descend(
                 row, node = walking[slot] >> 32, root + (walking[slot] & 0xFFFFFFFF)
                 link = links[node]
                 child = (link >> 32) + _step(
-                    X, columns, row_starts, width, row, node, link, thresholds, starts, listed
+                    X,
+                    columns,
+                    row_starts,
+                    width,
+                    row,
+                    node,
+                    link,
+                    thresholds,
+                    starts,
+                    listed,
+                    is_sparse=is_sparse,
+                    is_plain=is_plain,
                 )
                 leaves[tree, row] = child
                 walking[kept] = row << 32 | child

@@ -12,8 +12,10 @@ from gpuclassic._backend.kernels.language import (
     count_bits,
     formula,
     lane,
+    lanes,
     like,
     load,
+    prefetch,
     shared,
     team_items,
 )
@@ -26,6 +28,7 @@ SHORT = 1 << _SHORT_BITS
 _MOST_DIGIT_BITS = 11
 _MOST_DIGITS = 1 << _MOST_DIGIT_BITS
 _ROWS_IN_CACHE = 64
+_CACHE_LINE = 64
 
 
 class Runs(NamedTuple):
@@ -73,6 +76,22 @@ def sorted_runs(nodes: Segments, begins: Array, rows: Array, ranks: Ranks, colum
     return Runs(xp.sort(keys, stable=False), runs, shift)
 
 
+@formula
+def _fetch(
+    table: Array, rows: Array, start: int, stop: int, columns: Array, node: int, line: int
+) -> None:
+    """Ask for some rows' entries in a node's columns, or for the whole rows if that is less."""
+    width, slots = table.shape[1], columns.shape[1]
+    if width > slots * line:
+        for slot in range(slots):
+            for at in range(start, stop):
+                prefetch(table, rows[at] * width + columns[node, slot])
+    else:
+        for column in range(0, width + line - 1, line):
+            for at in range(start, stop):
+                prefetch(table, rows[at] * width + min(column, width - 1))
+
+
 @kernel()
 def _gather(
     keys: Array,
@@ -84,6 +103,7 @@ def _gather(
     edges: Array,
     owners: Array,
     run_starts: Array,
+    line: int,
     run_unit: int,
     shift: int,
     *,
@@ -95,6 +115,21 @@ def _gather(
         begin, stop = begins[node], edges[piece + 1] - node_starts[node]
         for first in range(edges[piece] - node_starts[node], stop, _ROWS_IN_CACHE):
             last = min(first + _ROWS_IN_CACHE, stop)
+            if lanes() == 1 and last < stop:
+                _fetch(
+                    table,
+                    rows,
+                    begin + last,
+                    begin + min(last + _ROWS_IN_CACHE, stop),
+                    columns,
+                    node,
+                    line,
+                )
+            elif lanes() == 1 and node + 1 < columns.shape[0]:
+                size = min(node_starts[node + 2] - node_starts[node + 1], _ROWS_IN_CACHE)
+                _fetch(
+                    table, rows, begins[node + 1], begins[node + 1] + size, columns, node + 1, line
+                )
             for slot in range(slots):
                 column, run = columns[node, slot], node * slots + slot
                 if column >= 0:
@@ -122,7 +157,16 @@ def gather(
     """Fill the runs from a table, with a kernel. ``layout`` makes keys of the entries: it is the
     unit of a run's number, and the bits below an entry that hold its sample's place."""
     pieces = nodes.pieces
-    inputs = (table, rows, columns, begins, nodes.starts, *pieces[:2], runs.starts)
+    inputs = (
+        table,
+        rows,
+        columns,
+        begins,
+        nodes.starts,
+        *pieces[:2],
+        runs.starts,
+        _CACHE_LINE // table.itemsize,
+    )
     _gather.launch(pieces.size, keys, *inputs, *(layout or (0, 0)), is_keyed=layout is not None)
 
 

@@ -20,11 +20,10 @@ from gpuclassic._backend.kernels.language import (
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._ops.segments import Segments, indices_of, running
 from gpuclassic._ops.trees.cuts import Contents, Passed
-from gpuclassic._ops.trees.histograms import BINS, SLACK, Bins, bound_runs
+from gpuclassic._ops.trees.histograms import SLACK, bound_runs
 from gpuclassic._ops.trees.impurity import Criterion, scaled_square
+from gpuclassic._ops.trees.ranks import BINS, GAP_BIN, Bins
 from gpuclassic._ops.trees.runs import gather, laid_out
-
-_GAPS = BINS // 2 - 1
 
 
 class Crowds(NamedTuple):
@@ -70,7 +69,7 @@ def windows(
     whole = Segments.sized(crowds.samples.sizes[runs // slots])
     samples = whole.counted_from(contents.begins[nodes[runs // slots]])
     rows, terms = rows[samples], xp.take(contents.terms, samples, axis=0)
-    gaps = whole.sums(bins.table[xp.astype(rows, xp.int64), columns[runs][whole.owners]] == _GAPS)
+    gaps = whole.sums(bins.table[xp.astype(rows, xp.int64), columns[runs][whole.owners]] == GAP_BIN)
     totals = device.zeros((whole.count, contents.width(criterion)), xp.int64)
     return Windows(runs, whole, rows, terms, Passed(xp.zeros_like(runs), totals), gaps > 0)
 
@@ -102,7 +101,7 @@ def _select(
             bits = ballot(pack <= high) & present ^ lower
             if is_counting:
                 below, inside = below + count_bits(lower), inside + count_bits(bits)
-                gaps |= ballot(pack > like(_GAPS - 1, model)) & present
+                gaps |= ballot(pack > like(GAP_BIN - 1, model)) & present
             else:
                 while bits:
                     sample = first + to_samples[own] + lowest_bit(bits)
