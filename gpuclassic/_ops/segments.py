@@ -8,12 +8,11 @@ import numpy as np
 from gpuclassic._backend.devices import Device, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import (
     Array,
-    Formula,
     Value,
     across,
     formula,
     lane,
-    lane_items,
+    maximum,
     team_argmin,
     team_items,
 )
@@ -59,35 +58,37 @@ class Pieces(NamedTuple):
     def are_whole(self) -> bool:
         return self.size == self.firsts.shape[0] - 1
 
-    def merged(self, partials: Array, combine: Formula) -> Array:
-        """Combine each segment's rows of ``partials``, with a kernel.
+    def sums(self, partials: Array) -> Array:
+        """Each segment's sum of its pieces' rows of whole numbers."""
+        if self.are_whole:
+            return partials
+        return Segments(self.firsts, self.size, self.size).sums(partials)
 
-        Every row but a segment's first is replaced by the combination of those before it.
-        """
+    def sums_before(self, partials: Array) -> Array:
+        """Each piece's sum of the rows of the earlier pieces in its segment."""
+        device, sums = device_of(partials), running(partials)
+        return device.put(sums[:-1, :] - device.xp.take(sums, self.firsts[self.owners], axis=0))
+
+    def largest(self, partials: Array) -> Array:
+        """Each segment's maximum of its pieces' rows of float64, with a kernel."""
         if self.are_whole:
             return partials
         shape = (self.firsts.shape[0] - 1, partials.shape[1])
-        merged = device_of(partials).empty(shape, partials.dtype)
-        _merge_pieces.launch(merged.size, merged, partials, self.firsts, combine=combine)
-        return merged
+        found = device_of(partials).empty(shape, partials.dtype)
+        _largest_of_pieces.launch(shape[0], found, partials, self.firsts)
+        return found
 
 
-@formula
-def add(a: Value, b: Value) -> Value:
-    return a + b
-
-
-@kernel(lanes=128)
-def _merge_pieces(merged: Array, partials: Array, firsts: Array, *, combine: Formula) -> None:
-    width = merged.shape[1]
-    for item in lane_items():
-        segment, column = item // width, item % width
-        total = partials[firsts[segment], column]
-        for piece in range(firsts[segment] + 1, firsts[segment + 1]):
-            own = partials[piece, column]
-            partials[piece, column] = total
-            total = combine(total, own)
-        merged[segment, column] = total
+@kernel()
+def _largest_of_pieces(found: Array, partials: Array, firsts: Array) -> None:
+    for segment in team_items():
+        for column in range(found.shape[1]):
+            most = -_INFINITY
+            for piece in across(firsts[segment], firsts[segment + 1]):
+                most = maximum(most, partials[piece, column])
+            most = -team_argmin(-most, 0)[0]
+            if lane() == 0:
+                found[segment, column] = most
 
 
 class Segments:

@@ -35,7 +35,7 @@ def bin_edges(ranks: Array, quantiles: Array, has_gaps: Array) -> Array:
 
 
 def bins_of_ranks(edges: Array, length: int) -> tuple[Array, Array]:
-    """The int8 bin of every rank, for one row of edges after another; and where each row's begin."""
+    """The int8 bin of every rank, for one row of edges after another; and each row's first."""
     xp, firsts = device_of(edges).xp, running(edges[:, -1])
     starts = xp.concat([xp.reshape(edges[:, :-1] + firsts[:-1][:, None], (-1,)), firsts[-1:]])
     owners = Segments(starts, int(firsts[-1]), length).owners

@@ -13,7 +13,7 @@ from gpuclassic._backend.blocks import map_blocks
 from gpuclassic._backend.devices import Array, namespace
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._ops.segments import Segments
-from gpuclassic._ops.trees.cuts import NO_SPLIT, Contents, best_cuts
+from gpuclassic._ops.trees.cuts import NO_SPLIT, best_cuts
 from gpuclassic._ops.trees.runs import Runs, sorted_runs
 from gpuclassic._ops.trees.windows import Crowds, fewest_screened, windows
 
@@ -84,11 +84,7 @@ def _search_windows(search: Search, data: RankedDense, columns: Array, tile: Til
     nodes, begins = tile.nodes[found.runs // features.shape[1]], found.samples.begins
     features = xp.reshape(features, (-1,))[found.runs]
     runs = sorted_runs(found.samples, begins, found.rows, data.ranks, columns[features][:, None])
-    by_node = (xp.take(field, nodes, axis=0) for field in contents[3:])
-    own, each = (
-        Contents(found.terms, contents.table, begins, *by_node),
-        device.arange(nodes.shape[0]),
-    )
+    own, each = found.contents(contents, nodes), device.arange(nodes.shape[0])
     scores, cuts = best_cuts(each, runs, own, search.criterion, search.fewest, False, found.passed)
     # A cut at the end of a window cannot be the best, or the next samples would be in it too.
     scores = xp.where(cuts < found.samples.sizes, scores, NO_SPLIT)
@@ -109,7 +105,8 @@ def numeric_splits(search: Search, data: RankedDense) -> list[Splits]:
     is_large = search.sizes >= fewest_screened(search.contents, criterion)
     screens = device.runs_kernels and search.is_first_round and not criterion.is_entropy
     # The screen costs a round of calls, which small data does not repay.
-    is_large &= screens and search.sizes[is_large].sum() * search.slots.stop > device.call_cost >> 7
+    least_work = device.call_cost / (16 * device.recheck_cost)
+    is_large &= screens and search.sizes[is_large].sum() * search.slots.stop > least_work
     steps: list[tuple[Callable[..., Splits | None], Tile]] = []
     if is_large.any():
         tiles = search.only(is_large).tiles(

@@ -40,8 +40,8 @@ class Packed:
             lefts = np.concatenate([np.arange(1, tree.node_count, 2) for tree in own])
             lists = _joined(own, "listed", roots << 32)
             lists = np.searchsorted(splits, lists >> 32) << 32 | lists & 0xFFFFFFFF
-            given = (_joined(own, field) for field in ("features", "thresholds", "gaps_right"))
-            tests = Tests.of(lefts, *given, lists)
+            features, gaps_right = _joined(own, "features"), _joined(own, "gaps_right")
+            tests = Tests.of(lefts, features, _joined(own, "thresholds"), gaps_right, lists)
             links[splits], thresholds[splits] = tests.links, tests.thresholds
             if len(lists):
                 starts[splits + 1] = np.diff(tests.starts)
@@ -59,8 +59,8 @@ class Packed:
                 kept = slice(first, first + np.count_nonzero(several))
                 answers.columns[kept], answers.shares[kept] = columns[several], shares[several]
 
-        cuts = np.unique(np.searchsorted(edges[:-1], np.arange(0, edges[-1], _PACKED_TOGETHER)))
-        cuts = np.union1d(cuts, self.count).tolist()
+        firsts = np.searchsorted(edges[:-1], np.arange(0, edges[-1], _PACKED_TOGETHER))
+        cuts = sorted({*firsts.tolist(), self.count})
         map_blocks(CPU, pack, list(map(slice, cuts, cuts[1:])))
         tests = Tests(links, thresholds, np.cumsum(starts, out=starts), listed & 0xFFFFFFFF)
         self._copies: dict[Device, tuple[Array, Tests, Answers]] = {
@@ -79,7 +79,7 @@ class Packed:
         device, rows = device_of(X), X.shape[0]
         row_bytes = self.count * (4 if device.runs_kernels else 160) + 24 * self.width
         if device.is_threaded:  # every tree reads the block, so it should stay in the cache
-            row_bytes = (row_bytes + 4 * X.size / rows) * device.budget() / device.tile_bytes()
+            row_bytes = (row_bytes + 4 * X.size / rows) * device.budget() / device.panel_bytes()
         return row_blocks(device, rows, row_bytes, cost=200 * rows * self.count)
 
     def leaves(self, X: Matrix, has_gaps: bool, trees: slice = slice(None)) -> Array:
@@ -119,6 +119,9 @@ class Packed:
 
     def winners(self, X: Matrix, has_gaps: bool, trees: slice = slice(None)) -> Array:
         """The first column with the highest sum."""
+        roots, tests, answers = self._on(device_of(X))
+        if roots[trees].shape[0] == 1 and answers.shares.shape[0] == 0:  # the leaves name them
+            return (~tests.links[self.leaves(X, has_gaps, trees)[:, 0] + roots[trees]]) >> 1
         return self.reduced(X, has_gaps, lambda sums: device_of(X).xp.argmax(sums, axis=1), trees)
 
     def sums(

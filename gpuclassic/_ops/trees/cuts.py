@@ -5,11 +5,12 @@ from typing import NamedTuple
 from gpuclassic._backend.devices import device_of
 from gpuclassic._backend.kernels.language import Array, Formula, lane_items, prefetch, where
 from gpuclassic._backend.kernels.launch import kernel, op
-from gpuclassic._ops.segments import Segments, add, first_best, order_by
+from gpuclassic._ops.segments import Segments, first_best, order_by
 from gpuclassic._ops.trees.impurity import Criterion, split_score
 from gpuclassic._ops.trees.runs import Runs
 
 NO_SPLIT = float("-inf")
+_AHEAD = 16  # samples
 
 
 class Contents(NamedTuple):
@@ -193,6 +194,8 @@ def _best_cuts(
             key, cut = keys[at], at + 1 - start
             moved, second = terms[begin + (key & mask), 0], terms[begin + (key & mask), 1]
             prefetch(terms, 2 * (begin + edges[piece + 1] - start + cut))  # the next run's
+            if has_passed:  # a window's terms are read only once, so they are not in the cache
+                prefetch(terms, 2 * (begin + (keys[min(at + _AHEAD, keys.shape[0] - 1)] & mask)))
             n_left += moved
             if by_class:
                 had = before[own, second]
@@ -240,7 +243,7 @@ def _best_cuts_fast(
     if not pieces.are_whole:
         inputs = (runs.keys, *where_from, contents.terms, contents.begins)
         _piece_totals.launch(pieces.size, before, *inputs, labelled=criterion.labelled)
-        pieces.merged(before, add)
+        before = pieces.sums_before(before)
     scores, cuts = device.empty(pieces.size, xp.float64), device.empty(pieces.size, xp.int64)
     _best_cuts.launch(
         pieces.size,

@@ -7,7 +7,6 @@ that is known exactly. Within it, a coordinate of D can rise by no more than the
 deviations, and fall by no more than its negative ones.
 """
 
-
 from gpuclassic._backend.kernels.language import (
     PACK,
     Array,
@@ -122,21 +121,35 @@ def bound_runs(
     through the same scratch. An edge counts only if both its sides weigh the node's ``sures``.
     """
     slots, rows = columns.shape[1], totals.shape[1] if labelled else 4
+    bar = 0.0
     for piece in team_items():
         run = owners[piece] if fills else piece
         node, merged = nodes[run // slots], merges[run // slots]
         count, own = BINS >> merged, 0 if fills and reads else firsts[run]
         width, first, unit = count + 1, own * rows, 1.0 / widen(weights[node])
         mean, column = widen(totals[node, 1]) * unit, columns[run // slots, run % slots]
+        # Taken in turn, a run must also beat its node's earlier ones.
+        if run % slots == 0 or not fills:
+            bar = -1.0
         if fills and column >= 0:
             if reads:
                 for cell in across(0, rows * width):
                     cells[cell] = 0
             offset = begins[node] - starts[run]
+            head, tail = edges[piece], edges[piece + 1]
             _fill(
-                cells, first, width, merged, seen, edges[piece], edges[piece + 1], terms, offset, mean,
+                cells,
+                first,
+                width,
+                merged,
+                seen,
+                head,
+                tail,
+                terms,
+                offset,
+                mean,
                 labelled=labelled,
-            )  # fmt: skip
+            )
         if reads and column >= 0:
             for row in range(rows):
                 if not labelled or totals[node, row] > 0:
@@ -184,7 +197,7 @@ def bound_runs(
                 within = where(is_single, maximum(at_start, at_end), within)
                 highest = maximum(highest, within)
                 store(bounds, 0, own + step, within)
-            bar, lowest, last = pack_max(best) - slack, count - 1, 0
+            bar, lowest, last = maximum(bar, pack_max(best) - slack), count - 1, 0
             for step in range(0, count, PACK):
                 bits = ballot(load(bounds, 0, own + step) > bar)
                 if bits:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpuclassic._backend.devices import device_of
-from gpuclassic._backend.kernels.language import Array, across, team_items, truncate
+from gpuclassic._backend.kernels.language import Array, across, prefetch, team_items, truncate
 from gpuclassic._backend.kernels.launch import kernel, op
 
 _ROWS = 256
@@ -55,8 +55,11 @@ def _add_leaves(
 ) -> None:
     for block in team_items():
         for tree in range(leaves.shape[0]):
-            root = roots[tree]
-            for row in across(block * _ROWS, min(block * _ROWS + _ROWS, leaves.shape[1])):
+            root, stop = roots[tree], min(block * _ROWS + _ROWS, leaves.shape[1])
+            for row in across(block * _ROWS, stop):
+                prefetch(links, root + leaves[tree, row])
+                prefetch(thresholds, root + leaves[tree, row])
+            for row in across(block * _ROWS, stop):
                 if leaves[tree, row] >= 0:
                     node = root + leaves[tree, row]
                     code = -1 - links[node]

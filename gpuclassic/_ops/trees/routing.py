@@ -324,7 +324,6 @@ def _descend(
             leaves[tree, row] = 0
             stop += lanes()
         while stop > lane() and links[root] >= 0:
-            kept = lane()
             for slot in range(lane(), stop, lanes()):
                 row, node = walking[slot] >> 32, root + (walking[slot] & 0xFFFFFFFF)
                 link = links[node]
@@ -342,9 +341,14 @@ def _descend(
                     is_sparse=is_sparse,
                     is_plain=is_plain,
                 )
-                leaves[tree, row] = child
-                walking[kept] = row << 32 | child
-                kept += where(links[root + child] >= 0, lanes(), 0)
+                walking[slot] = row << 32 | child
+                prefetch(links, root + child)
+                prefetch(thresholds, root + child)
+            kept = lane()
+            for slot in range(lane(), stop, lanes()):
+                walker = walking[slot]
+                leaves[tree, walker >> 32], walking[kept] = walker & 0xFFFFFFFF, walker
+                kept += where(links[root + (walker & 0xFFFFFFFF)] >= 0, lanes(), 0)
             stop = kept
 
 

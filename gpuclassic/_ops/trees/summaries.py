@@ -21,7 +21,7 @@ from gpuclassic._backend.kernels.language import (
     widen,
 )
 from gpuclassic._backend.kernels.launch import kernel, op
-from gpuclassic._ops.segments import Segments, add, order_by
+from gpuclassic._ops.segments import Segments, order_by
 from gpuclassic._ops.trees.impurity import power_below
 
 _INFINITY = float("inf")
@@ -64,7 +64,7 @@ def _node_extremes_fast(nodes: Segments, samples: Samples, targets: Array) -> Ar
     device, pieces = nodes.held_by, nodes.pieces
     found = device.empty((pieces.size, 3), device.xp.float64)
     _node_extremes.launch(pieces.size, found, *samples, targets, pieces.edges)
-    return pieces.merged(found, maximum)
+    return pieces.largest(found)
 
 
 @formula
@@ -178,7 +178,7 @@ def _term_totals_fast(terms: Array, segments: Segments, classes: int) -> Array:
         _class_totals.launch(pieces.size, totals.reshape(-1), terms, pieces.edges, classes)
     else:
         _target_totals.launch(pieces.size, totals, terms, pieces.edges)
-    return pieces.merged(totals, add)
+    return device.put(pieces.sums(totals))
 
 
 @formula

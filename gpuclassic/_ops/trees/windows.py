@@ -42,6 +42,11 @@ class Windows(NamedTuple):
     passed: Passed
     has_gaps: Array  # of each, in any part of its run
 
+    def contents(self, level: Contents, nodes: Array) -> Contents:
+        """As if each window were a node, with the totals of the one in ``nodes`` that it is of."""
+        by_node = (self.samples.held_by.xp.take(field, nodes, axis=0) for field in level[3:])
+        return Contents(self.terms, level.table, self.samples.begins, *by_node)
+
 
 def fewest_screened(contents: Contents, criterion: Criterion) -> int:
     """The size of node from which a histogram repays its cells."""
@@ -125,7 +130,7 @@ def _bounded(
     """The runs whose bound reaches their node's best edge, their windows and the totals before."""
     device, (nodes, samples, columns) = runs.held_by, crowds
     xp, rows = device.xp, _histogram_rows(contents, criterion)
-    merges = sum(xp.astype(samples.sizes < 2 * rows * BINS >> k, xp.int64) for k in range(3))
+    merges: Array = sum(xp.astype(samples.sizes < 2 * rows * BINS >> k, xp.int64) for k in range(3))
     firsts, size, pieces = merges, BINS + 1, runs.pieces
     if device.piece_length:
         firsts = running(xp.reshape((BINS >> merges)[:, None] + xp.ones_like(columns), (-1,)))
