@@ -17,10 +17,11 @@ from gpuclassic.tree._export.description import SHARED_RULES, Description, Visit
 from gpuclassic.tree._export.notation import Digits, Markup, printable
 
 _SWITCHES = "filled leaves_parallel impurity node_ids proportion rotate rounded special_characters"
+_WRITABLE = (rules.Alternative("a text file", lambda value: hasattr(value, "write")),)
 _RULES = {
     **SHARED_RULES,
     **dict.fromkeys(_SWITCHES.split(), rules.BOOLEAN),
-    "out_file": rules.instance("a path", str, os.PathLike) + rules.having("write") + rules.NONE,
+    "out_file": rules.instance("a path", str, os.PathLike) + _WRITABLE + rules.NONE,
     "class_names": rules.ARRAY + rules.BOOLEAN + rules.NONE,
     "label": rules.one_of("all", "root", "none"),
     "precision": rules.integer(0),
