@@ -38,12 +38,12 @@ def _search_tile(search: Search, tile: Tile, data: RankedSparse) -> list[Splits]
         scores, cuts = best_cuts(nodes, Runs(own_keys, runs, shift), *given)
         priorities = search.priorities(nodes, features)
         best = search.choose(scores, priorities, Segments.of_equals(nodes))
+        if step < 0:
+            best = xp.flip(best)  # splits are listed in the order of their nodes
         nodes, cuts, own_cells = nodes[best], cuts[best], own_cells[best]
 
-        sizes, inner = (
-            contents.sizes[nodes],
-            scanned[runs.begins[best] + xp.where(cuts > 0, cuts - 1, 0)],
-        )
+        sizes = contents.sizes[nodes]
+        inner = scanned[runs.begins[best] + xp.where(cuts > 0, cuts - 1, 0)]
         stored = xp.searchsorted(cells, own_cells + 1) - xp.searchsorted(cells, own_cells)
         is_stored = (cuts > 0) & ((cuts < runs.sizes[best]) | (stored == sizes))
         outer = xp.where(is_stored, values[xp.where(is_stored, inner + step, inner)], 0.0)
