@@ -2,8 +2,9 @@
 
 A *walk* moves categories from the right side to the left, or back, one at a time, and every step
 is a candidate. With two classes or a regression target, a walk in the order of the categories'
-means passes the best subset (Breiman et al., 1984). With more classes there is no such order: a
-Gray code walks through every subset of a few categories, and more are walked in several orders.
+means passes the best subset (Breiman et al., 1984). There is no such order with more classes, or
+with a least size of leaf: then a Gray code walks through every subset of a few categories, and more
+are walked in one order or several.
 """
 
 from typing import NamedTuple
@@ -71,16 +72,20 @@ def _walks(search: Search, groups: _Groups) -> _Walks:
     device, totals = search.device, widen(groups.totals)
     xp, classes = device.xp, search.criterion.labelled * totals.shape[1]
     weights = widen(xp.sum(groups.totals, axis=1)) if classes else totals[:, 0]
-    if classes <= 2:
+    means = totals / weights[:, None]
+    if classes <= 2 and search.fewest == 1 and not xp.any(search.contents.lightest > 1):
         every = device.arange(groups.runs.count)
-        return _ordered_walks(groups, every, totals / weights[:, None], xp.ones_like(every))
+        return _ordered_walks(groups, every, means, xp.ones_like(every))
     is_few, walks = groups.runs.sizes <= EXHAUSTIVE, []
     if (few := indices_of(is_few)).shape[0]:
         walks.append(_gray_walks(groups, few))
-    if (many := indices_of(~is_few)).shape[0]:
+    many = indices_of(~is_few)
+    if many.shape[0] and classes <= 2:
+        walks.append(_ordered_walks(groups, many, means, xp.ones_like(many)))
+    elif many.shape[0]:
         # A last order keeps together the categories that have the same majority class.
         majority = widen(xp.argmax(totals, axis=1, keepdims=True))
-        keys = xp.concat([totals / weights[:, None], majority], axis=1)
+        keys = xp.concat([means, majority], axis=1)
         of_nodes = xp.take(search.contents.totals, groups.nodes[many], axis=0)
         heaviest = xp.argsort(-of_nodes, axis=1, stable=True)[:, : min(_ORDERS, classes)]
         columns = xp.concat([heaviest, xp.full_like(heaviest[:, :1], classes)], axis=1)
@@ -92,11 +97,14 @@ def _walks(search: Search, groups: _Groups) -> _Walks:
 
 
 def _cells(groups: _Groups, labelled: bool) -> tuple[Array, Array]:
-    """Terms that stand for whole groups, one for each class in one, and each group's first."""
+    """Terms that stand for whole groups, one for each class in one, and each group's first.
+
+    The same terms follow with negative weights, for the steps that go back.
+    """
     device, (count, classes) = groups.runs.held_by, groups.totals.shape
     xp, each = device.xp, device.arange(count + 1)
     if not labelled:
-        return device.put(groups.totals[:, :2]), each
+        return xp.concat([groups.totals[:, :2], -groups.totals[:, :2]]), each
     totals = xp.reshape(groups.totals, (-1,))
     cells = indices_of(totals > 0)
     there, back = (xp.stack([s * totals[cells], cells % classes], axis=1) for s in (1, -1))
