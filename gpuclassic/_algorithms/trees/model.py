@@ -59,6 +59,13 @@ class Tree:
         costs = self.costs
         return np.maximum(costs[self.splits] - (costs[1::2] + costs[2::2]), 0)
 
+    @property
+    def amounts(self) -> np.ndarray:
+        """``shares`` times their leaves' weights. Counts come out whole, so that their sums tie."""
+        amounts = self.shares * self.weights[self.leaves]
+        whole = np.rint(amounts)
+        return np.where(np.abs(amounts - whole) <= 2.0**-51 * np.abs(whole), whole, amounts)
+
     def summed_upwards(self, values: np.ndarray) -> np.ndarray:
         """Add each node's row of ``values`` to all its ancestors', in place."""
         for splits, lefts, rights in reversed(self.levels):
@@ -68,7 +75,7 @@ class Tree:
     def values(self) -> np.ndarray:
         """What every node would predict as a leaf, as (nodes, width)."""
         values = np.zeros((self.node_count, self.width))
-        values[self.leaves, self.columns] = self.shares * self.weights[self.leaves]
+        values[self.leaves, self.columns] = self.amounts
         values = self.summed_upwards(values) / self.weights[:, None]
         values[self.leaves, self.columns] = self.shares
         return values

@@ -29,18 +29,27 @@ def collapse(tree: Tree, kept: np.ndarray) -> Tree:
             homes[children] = np.where(kept[splits], homes[children], homes[parents])
     stays = homes == np.arange(tree.node_count)
     numbers, homes = np.cumsum(stays) - 1, homes[tree.leaves]
-    parts = tree.shares * (tree.weights[tree.leaves] / tree.weights[homes])
-    merged = scipy.sparse.coo_array((parts, (numbers[homes], tree.columns)))
+    is_old = homes == tree.leaves  # such a leaf keeps the bits of its shares
+    parts = np.where(is_old, tree.shares, tree.amounts)
+    merged = scipy.sparse.coo_array((parts, (homes, tree.columns)))
     merged.sum_duplicates()
+    leaves, columns = merged.coords
+    divisors = np.ones(tree.node_count)
+    divisors[tree.splits] = tree.weights[tree.splits]
     listed = tree.listed[np.isin(tree.listed >> 32, tree.splits[kept])]
     return Tree(
-        tree.width,
-        *(by_node[stays] for by_node in (tree.sizes, tree.weights, tree.impurities)),
-        numbers[tree.splits[kept]].astype(np.int32),
-        *(by_split[kept] for by_split in (tree.features, tree.thresholds, tree.gaps_right)),
-        numbers[listed >> 32] << 32 | listed & 0xFFFFFFFF,
-        *(indices.astype(np.int32) for indices in merged.coords),
-        merged.data,
+        width=tree.width,
+        sizes=tree.sizes[stays],
+        weights=tree.weights[stays],
+        impurities=tree.impurities[stays],
+        splits=numbers[tree.splits[kept]].astype(np.int32),
+        features=tree.features[kept],
+        thresholds=tree.thresholds[kept],
+        gaps_right=tree.gaps_right[kept],
+        listed=numbers[listed >> 32] << 32 | listed & 0xFFFFFFFF,
+        leaves=numbers[leaves].astype(np.int32),
+        columns=columns.astype(np.int32),
+        shares=merged.data / divisors[leaves],
     )
 
 
@@ -52,11 +61,8 @@ def _split_of_each_node(tree: Tree) -> list[int]:
 
 def _best_first(tree: Tree, most_leaves: int) -> np.ndarray:
     """The splits that are made if the leaf with the best gain is always split next."""
-    kept, gains, split_of = (
-        np.zeros(len(tree.splits), bool),
-        tree.gains.tolist(),
-        _split_of_each_node(tree),
-    )
+    kept = np.zeros(len(tree.splits), bool)
+    gains, split_of = tree.gains.tolist(), _split_of_each_node(tree)
     waiting = [(0.0, 0)]
     for _ in range(min(most_leaves - 1, len(gains))):
         split = heapq.heappop(waiting)[1]
