@@ -17,7 +17,7 @@ from gpuclassic._backend.devices import Array, namespace
 from gpuclassic._backend.kernels.language import widen
 
 _LIGHTEST = 2.0**-52  # a row that vanished could never count again
-_ROUNDING = 1e-12  # of an error
+_ROUNDING = 1e-12  # of an error, or as a share of the votes
 
 
 class Round(NamedTuple):
@@ -46,20 +46,21 @@ def boost(
     """
     xp = namespace(weights)
     counted = widen(weights > 0)
-    weights, deficits = normalised(weights, counted), xp.zeros_like(weights)
+    weights, deficits, total = normalised(weights, counted), xp.zeros_like(weights), 0.0
     while True:
         learner, wrong = learn(weights)
         wrong = widen(wrong)
         error = float(xp.sum(weights * wrong))
         if error == 0:
-            # Its vote would be infinite. It gets enough to put every row right.
-            yield Round(learner, error, 1 + max(float(xp.max(deficits * counted)), 0))
+            # Its vote would be infinite. It gets enough to put every row right, despite rounding.
+            margin = max(1, _ROUNDING * total)
+            yield Round(learner, error, margin + max(float(xp.max(deficits * counted)), 0))
             return
         if error >= 1 - 1 / classes - _ROUNDING:
             return
         vote = rate * (math.log((1 - error) / error) + math.log(classes - 1))
         yield Round(learner, error, vote)
-        deficits += wrong * (2 * vote) - vote
+        deficits, total = deficits + (wrong * (2 * vote) - vote), total + vote
         weights = reweighted(weights, wrong, vote, counted)
 
 
