@@ -63,6 +63,11 @@ class Estimator(BaseEstimator):
             check_is_fitted(self)  # for its error, as it is slow beside predicting one row
         self._check_parameters()
 
+    def _forget(self, *names: str) -> None:
+        """Drop what an earlier fit found, and this one may not."""
+        for name in set(names) & set(vars(self)):
+            delattr(self, name)
+
     def _shares_input(self) -> bool:
         """Whether ``_read`` gives all that it needs of X, so that an ensemble can read for it."""
         return True

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from gpuclassic._backend.devices import is_device_name
 
@@ -24,6 +25,11 @@ Rule: TypeAlias = tuple[Alternative, ...]
 
 def _is_number(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def is_count(value: Any) -> bool:
+    """Whether a parameter that may be a count or a share is a count."""
+    return isinstance(value, numbers.Integral)
 
 
 def _is_float(value: Any) -> bool:
@@ -54,15 +60,23 @@ def instance(description: str, *kinds: type) -> Rule:
     return (Alternative(description, lambda value: isinstance(value, kinds)),)
 
 
-def having(*methods: str) -> Rule:
-    def holds(value: Any) -> bool:
-        return not isinstance(value, type) and all(hasattr(value, name) for name in methods)
+def _has(value: Any, *methods: str) -> bool:
+    return not isinstance(value, type) and all(hasattr(value, name) for name in methods)
 
-    return (Alternative(f"an object with {' and '.join(methods)} methods", holds),)
+
+def having(*methods: str) -> Rule:
+    description = f"an object with {' and '.join(methods)} methods"
+    return (Alternative(description, lambda value: _has(value, *methods)),)
+
+
+def _can_classify(value: Any) -> bool:
+    is_regression = _has(value, "__sklearn_tags__") and is_regressor(value)
+    return _has(value, "fit", "predict") and not is_regression
 
 
 NONE = instance("None", type(None))
 BOOLEAN = instance("a bool", bool, np.bool_)
+CLASSIFIER = (Alternative("a classifier with fit and predict methods", _can_classify),)
 CALLABLE = (Alternative("a callable", callable),)
 ARRAY = (
     Alternative(

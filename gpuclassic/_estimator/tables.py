@@ -1,5 +1,6 @@
 """Read a table that may have text, categories and gaps into one matrix of numbers."""
 
+import datetime
 import itertools
 import math
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from gpuclassic._estimator.inputs import extremes, in_c_order
 #: Text with more distinct numbers than this, and fewer other words, is no set of categories.
 _MANY_NUMBERS, _FEW_WORDS = 20, 5
 _WHOLE_IN_FLOAT32 = 1 << 24
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 class _Column(NamedTuple):
@@ -26,9 +28,13 @@ class _Column(NamedTuple):
     numbers: Callable[[], np.ndarray]
 
 
+def _holds_times(name: Any) -> ValueError:
+    return ValueError(f"Column {name!r} holds dates or durations; convert them to numbers.")
+
+
 def _series(frame: Any, name: Any, dtype: Any) -> _Column:
     if dtype.is_temporal():
-        raise ValueError(f"Column {name!r} holds dates or durations; convert them to numbers.")
+        raise _holds_times(name)
 
     def numbers() -> np.ndarray:
         return frame.get_column(name).cast(dtype if dtype == nw.Float32 else nw.Float64).to_numpy()
@@ -58,6 +64,8 @@ def _declared(spec: Any, width: int, columns: list[_Column] | None) -> np.ndarra
     if spec is None or isinstance(spec, str):
         return np.array([c.is_categorical for c in columns]) if columns else np.zeros(width, bool)
     chosen, mask = to_host(spec), np.zeros(width, bool)
+    if isinstance(spec, list | tuple) and chosen.dtype.kind == "U":  # positions among names
+        chosen = np.array(spec, dtype=object)
     if chosen.dtype == bool and chosen.shape != mask.shape:
         raise ValueError(f"categorical_features is a mask of shape {chosen.shape}, not ({width},).")
     if chosen.dtype == bool:
@@ -66,7 +74,7 @@ def _declared(spec: Any, width: int, columns: list[_Column] | None) -> np.ndarra
     for item in chosen.tolist():
         if isinstance(item, str) and item in names:
             mask[names[item]] = True
-        elif isinstance(item, int) and 0 <= item < width:
+        elif isinstance(item, int | np.integer) and 0 <= item < width:
             mask[item] = True
         else:
             raise ValueError(
@@ -83,6 +91,8 @@ def _distinct(column: _Column, cells: list[Any]) -> list[Any]:
     except TypeError as error:
         message = f"Column {column.name!r}: each argument must be a string or a number ({error})."
         raise TypeError(message) from error
+    if any(issubclass(kind, complex | np.complexfloating) for kind in set(map(type, values))):
+        raise ValueError(f"Complex data not supported, and column {column.name!r} has some.")
     return [v for v in values if v is not None and ((v == v) is True or (v == v) is np.True_)]
 
 
@@ -95,6 +105,8 @@ def _as_number(value: Any) -> float | None:
 
 def _learn(column: _Column, values: list[Any], is_declared: bool) -> tuple[Any, ...] | None:
     if not is_declared and values:
+        if any(isinstance(value, _TIMES) for value in values):
+            raise _holds_times(column.name)
         words = [value for value in values if _as_number(value) is None]
         if not words:
             return None
@@ -133,7 +145,8 @@ def _looked_up(
 def _from_columns(
     columns: list[_Column], declared: np.ndarray, known: Categories | None
 ) -> tuple[Matrix, Categories]:
-    found, vectors = [], []
+    found: list[tuple[Any, ...] | None] = []
+    vectors = []
     for j, column in enumerate(columns):
         if column.is_numeric and not declared[j]:
             found.append(None)

@@ -1,7 +1,6 @@
 """Bagging."""
 
 import itertools
-import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -22,7 +21,7 @@ from gpuclassic._backend.progress import Report, progress_bar
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Job
 from gpuclassic._estimator.given import Given
-from gpuclassic._estimator.inputs import as_weights
+from gpuclassic._estimator.inputs import as_weights, check_magnitude
 from gpuclassic._estimator.seeds import seeded
 from gpuclassic._estimator.targets import as_target, decode, encode
 from gpuclassic.ensemble import _samples
@@ -88,8 +87,10 @@ class BaggingClassifier(OverAnyClassifier):
     array(['low', 'high'], dtype='<U4')
     """
 
+    estimators_features_: list[np.ndarray]
+
     _rules: ClassVar = {
-        "estimator": rules.having("fit", "predict") + rules.NONE,
+        "estimator": rules.CLASSIFIER + rules.NONE,
         "n_estimators": rules.integer(1),
         "max_samples": rules.integer(1) + rules.SHARE + rules.NONE,
         "max_features": rules.integer(1) + rules.SHARE,
@@ -132,7 +133,7 @@ class BaggingClassifier(OverAnyClassifier):
 
     def _draw_features(self, seed: int) -> np.ndarray:
         count, width = self.max_features, self.n_features_in_
-        count = int(count) if isinstance(count, numbers.Integral) else max(int(count * width), 1)
+        count = int(count) if rules.is_count(count) else max(int(count * width), 1)
         if count > width:
             raise ValueError(f"max_features={count} must be <= n_features={width}")
         generator = np.random.default_rng([seed, 2])
@@ -169,8 +170,19 @@ class BaggingClassifier(OverAnyClassifier):
         rows = sample.rows
         return (member, self._part(job, given, rows, some), codes[job.device.put(rows)], {})
 
+    def _check_same_kind(self) -> None:
+        """The old and the new members of a warm start are handed one X, read in one way."""
+        old, new = ((type(self._template(now)), self._shares_input(now)) for now in (False, True))
+        if old != new:
+            raise ValueError(
+                f"A warm start needs the same kind of estimator as the last fit, {self.estimator_}."
+            )
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the members. Weights are the rows' chances of being drawn."""
+        self._check_parameters()
+        if self._continues():
+            self._check_same_kind()
         with self._working(X, y, fitting=True) as (job, given):
             if self.oob_score and not self.bootstrap:
                 raise ValueError("Out of bag estimation is only available if bootstrap=True.")
@@ -181,6 +193,8 @@ class BaggingClassifier(OverAnyClassifier):
             self.n_classes_, codes = self.classes_.shape[0], job.device.put(codes)
             self.estimator_ = clone(self._template())
             weights = as_weights(sample_weight, rows, job.device)
+            if weights is not None:
+                check_magnitude(weights, "sample_weight")
             draw = _samples.plan_draw(rows, self.max_samples, weights, bool(self.bootstrap))
             samples = [Sample(draw, seed) for seed in seeds]
             features = list(map(self._draw_features, seeds))
@@ -234,8 +248,7 @@ class BaggingClassifier(OverAnyClassifier):
         return sums, voters
 
     def _score_out_of_bag(self, job: Job, given: Given, codes: Array) -> None:
-        for outdated in ("oob_decision_function_", "oob_score_"):
-            vars(self).pop(outdated, None)
+        self._forget("oob_decision_function_", "oob_score_")
         if self.oob_score:
             _samples.check_out_of_bag(self._samples, job.X.shape[0])
             if self._is_forest:

@@ -58,7 +58,7 @@ class AdaBoostClassifier(OverAnyClassifier):
     Attributes
     ----------
     estimators_ : list of classifiers
-    estimator_errors_, estimator_weights_ : NumPy arrays of shape (n_estimators,)
+    estimator_errors_, estimator_weights_ : arrays of shape (n_estimators,)
         Each round's weighted error and its vote, which is twice the α of two-class AdaBoost.
         Rounds that did not take place have 1 and 0. ``staged_sample_weight`` has the row weights.
     classes_ : array of shape (n_classes,)
@@ -81,7 +81,7 @@ class AdaBoostClassifier(OverAnyClassifier):
     """
 
     _rules: ClassVar = {
-        "estimator": rules.having("fit", "predict") + rules.NONE,
+        "estimator": rules.CLASSIFIER + rules.NONE,
         "n_estimators": rules.integer(1),
         "learning_rate": rules.real(
             "a number from 1e-100 to 1e100", lambda v: 1e-100 <= v <= 1e100
@@ -121,10 +121,8 @@ class AdaBoostClassifier(OverAnyClassifier):
         task, class_weights = parent._training(job, y, None)
 
         def learn(weights: Array) -> tuple[Any, Array]:
-            weights, seed = (
-                weights if class_weights is None else weights * class_weights,
-                next(seeds),
-            )
+            seed = next(seeds)
+            weights = weights if class_weights is None else weights * class_weights
             [tree] = grow_forest(task, EveryRow(job.device, job.X.shape[0], weights), [seed])
             said = Packed([tree]).winners(job.X, job.has_gaps)
             return parent._sibling(tree, seed), said != task.targets
@@ -158,55 +156,55 @@ class AdaBoostClassifier(OverAnyClassifier):
             y, most = as_target(y, job.X.shape[0], multi_output=False), int(self.n_estimators)
             self.classes_, codes = encode(y)
             self.n_classes_, self.estimator_ = self.classes_.shape[0], clone(self._template())
-            weights, seeds = (
-                self._first_weights(job, sample_weight),
-                iter(draw_seeds(self.random_state, most)),
-            )
+            weights = self._first_weights(job, sample_weight)
+            seeds = iter(draw_seeds(self.random_state, most))
             if self._has_own_trees:
                 learn = self._tree_learner(job, y, seeds)
             else:
                 learn = self._any_learner(job, given, y, job.device.put(codes), seeds)
             self.estimators_ = []
-            self.estimator_errors_, self.estimator_weights_ = np.ones(most), np.zeros(most)
+            errors, votes = np.ones(most), np.zeros(most)
             rounds = boosting.boost(learn, weights, self.n_classes_, float(self.learning_rate))
             with progress_bar(type(self).__name__, bool(self.verbose)) as report:
                 for done, (learner, error, vote) in enumerate(itertools.islice(rounds, most)):
                     self.estimators_.append(learner)
-                    self.estimator_errors_[done], self.estimator_weights_[done] = error, vote
+                    errors[done], votes[done] = error, vote
                     report("rounds", done + 1, most)
             if not self.estimators_:
                 raise ValueError(
                     f"The first {type(self.estimator_).__name__} is no better than, or worse than "
                     "random, so it cannot be boosted. Use a stronger one, such as a deeper tree."
                 )
+            self.estimator_errors_, self.estimator_weights_ = job.back(errors), job.back(votes)
             self._packed_members = PackedMembers()
         return self
 
     def _vote_weights(self) -> list[float]:
-        return self.estimator_weights_[: len(self.estimators_)].tolist()
+        return to_host(self.estimator_weights_)[: len(self.estimators_)].tolist()
 
-    def _packed(self) -> Packed:
-        return self._packed_members.of(self.estimators_, self._categories, self._vote_weights())
+    def _packed(self, votes: list[float]) -> Packed:
+        return self._packed_members.of(self.estimators_, self._categories, votes)
 
-    def _choices(self, job: Job, given: Given, done: int) -> Array:
-        """The position of the class that one member gives to each row."""
-        if self._has_own_trees:
-            return self._packed().winners(job.X, job.has_gaps, slice(done, done + 1))
-        return positions(self.classes_, self[done].predict(self._part(job, given)), job.device)
+    def _stages(self, X: Any) -> Iterator[tuple[Job, Array, float]]:
+        """The position of the class that each member gives to each row, and the member's vote.
 
-    def _stages(self, X: Any) -> Iterator[tuple[Job, Array]]:
-        """Each member's choices. The device is active only while they are being worked out."""
+        The device is active only while they are being worked out.
+        """
         with self._working(X, None, fitting=False) as (job, given):
-            pass
-        for done in range(len(self.estimators_)):
+            votes = self._vote_weights()
+            packed = self._packed(votes) if self._has_own_trees else None
+        for done, vote in enumerate(votes):
             with self._resumed(job, given):
-                choices = self._choices(job, given, done)
-            yield job, choices
+                if packed is None:
+                    labels = self[done].predict(self._part(job, given))
+                    choices = positions(self.classes_, labels, job.device)
+                else:
+                    choices = packed.winners(job.X, job.has_gaps, slice(done, done + 1))
+            yield job, choices, vote
 
     def _running_votes(self, X: Any) -> Iterator[tuple[Job, Array, float]]:
         votes, total = 0.0, 0.0
-        for done, (job, choices) in enumerate(self._stages(X)):
-            vote = float(self.estimator_weights_[done])
+        for job, choices, vote in self._stages(X):
             with job.device.active():
                 votes += vote * widen(choices[:, None] == job.device.arange(self.n_classes_))
             total += vote
@@ -227,8 +225,9 @@ class AdaBoostClassifier(OverAnyClassifier):
             with job.device.active():
                 return self._finished(job, finish(votes, total), finish)
         with self._applying(X) as job:
-            total = sum(self._vote_weights())
-            result = self._packed().reduced(job.X, job.has_gaps, lambda votes: finish(votes, total))
+            own = self._vote_weights()
+            packed, total = self._packed(own), sum(own)
+            result = packed.reduced(job.X, job.has_gaps, lambda votes: finish(votes, total))
             return self._finished(job, result, finish)
 
     def predict(self, X: Any) -> Array:
@@ -275,7 +274,7 @@ class AdaBoostClassifier(OverAnyClassifier):
 
         They are worked out again, because keeping them would take a float for each row and round.
         """
-        for done, (job, choices) in enumerate(self._stages(X)):
+        for done, (job, choices, vote) in enumerate(self._stages(X)):
             with job.device.active():
                 if done == 0:
                     y = as_target(y, job.X.shape[0], multi_output=False)
@@ -283,7 +282,7 @@ class AdaBoostClassifier(OverAnyClassifier):
                     weights = self._first_weights(job, sample_weight)
                     counted = widen(weights > 0)
                     weights = boosting.normalised(weights, counted)
-                result, vote = job.back(weights), float(self.estimator_weights_[done])
+                result = job.back(weights)
                 weights = boosting.reweighted(weights, widen(choices != codes), vote, counted)
             yield result
 

@@ -106,8 +106,7 @@ class Forest(Ensemble, TreeModel):
 
     def _score_out_of_bag(self, job: Job, task: Task) -> None:
         name = "oob_decision_function_" if task.classes else "oob_prediction_"
-        for outdated in (name, "oob_score_"):
-            vars(self).pop(outdated, None)
+        self._forget(name, "oob_score_")
         if self.oob_score:
             samples = [member._sample for member in self.estimators_]
             _samples.check_out_of_bag(samples, job.X.shape[0])
@@ -140,7 +139,7 @@ class Forest(Ensemble, TreeModel):
     def feature_importances_(self) -> np.ndarray:
         """The mean of the importances of the trees that have any."""
         check_is_fitted(self)
-        totals = sum(member.tree_.compute_feature_importances() for member in self.estimators_)
+        totals = np.sum([member.tree_.compute_feature_importances() for member in self], axis=0)
         return totals / (np.sum(totals) or 1)
 
     @property

@@ -17,6 +17,11 @@ from gpuclassic.ensemble._base import Ensemble
 from gpuclassic.tree import DecisionTreeClassifier
 
 
+def is_ours(member: Any) -> bool:
+    """Whether it can be handed a ``Given``. A user's subclass may look at X, and so cannot."""
+    return isinstance(member, Estimator) and type(member).__module__.startswith("gpuclassic.")
+
+
 def host_data(given: Given) -> Any:
     """X for another library's estimator."""
     return given.once(
@@ -43,6 +48,15 @@ def _indexable(X: Any) -> Any:
     return check_array(X, ["csr", "csc"], dtype=None, ensure_all_finite=False, allow_nd=True)
 
 
+def _some_columns(X: Any, features: np.ndarray) -> Any:
+    """A frame cannot repeat a name, so with repeated features each name ends in its position."""
+    if not nw.dependencies.is_into_dataframe(X) or len(set(features)) == len(features):
+        return _safe_indexing(X, features, axis=1)
+    frame = nw.from_native(X, eager_only=True)
+    chosen = (nw.nth(j).alias(f"{frame.columns[j]}_{at}") for at, j in enumerate(features.tolist()))
+    return frame.select(*chosen).to_native()
+
+
 class OverAnyClassifier(Classifier, Ensemble):
     """An ensemble of clones of ``estimator``."""
 
@@ -58,7 +72,7 @@ class OverAnyClassifier(Classifier, Ensemble):
 
     def _shares_input(self, fitting: bool = True) -> bool:
         template = self._template(fitting)
-        return isinstance(template, Estimator) and template._shares_input()
+        return is_ours(template) and template._shares_input()
 
     def _read(self, given: Given, owner: str, fitting: bool, known: Categories | None) -> Reading:
         template = self._template(fitting or not self.__sklearn_is_fitted__())
@@ -100,7 +114,7 @@ class OverAnyClassifier(Classifier, Ensemble):
         X, categories = job.X, self._categories
         if not self._shares_input(fitting=False):
             X = X if rows is None else _safe_indexing(X, rows)
-            return X if features is None else _safe_indexing(X, features, axis=1)
+            return X if features is None else _some_columns(X, features)
         if rows is not None:
             X = take_rows(X, job.device.put(rows))
         if features is not None:
@@ -114,8 +128,8 @@ class OverAnyClassifier(Classifier, Ensemble):
 
     def _resumed(self, job: Job, given: Given) -> contextlib.AbstractContextManager[None]:
         """The context for more work on a job. Other libraries' members keep their BLAS threads."""
-        is_ours = self._shares_input(fitting=False)
-        return job.device.active(given.n_jobs) if is_ours else contextlib.nullcontext()
+        is_shared = self._shares_input(fitting=False)
+        return job.device.active(given.n_jobs) if is_shared else contextlib.nullcontext()
 
     def __sklearn_tags__(self) -> Tags:
         tags, own = super().__sklearn_tags__(), get_tags(self._template()).input_tags

@@ -1,7 +1,6 @@
 """The rows that each member draws, and the estimates from those that it leaves out."""
 
 import itertools
-import numbers
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from gpuclassic._algorithms.trees.sampling import Bootstrap, Draw, Subsample
 from gpuclassic._backend.blocks import row_blocks
 from gpuclassic._backend.devices import Array, to_host
 from gpuclassic._estimator.base import Job
+from gpuclassic._estimator.parameters import is_count
 
 _MOST_DRAWS = 1 << 31
 
@@ -31,29 +31,31 @@ class Sample(NamedTuple):
 def plan_draw(rows: int, max_samples: float | None, weights: Array | None, replace: bool) -> Draw:
     """Weights act as repeated rows: they set the chances, and a share is one of their total."""
     weights = None if weights is None else to_host(weights)
-    if max_samples is None or isinstance(max_samples, numbers.Integral):
+    if max_samples is None or is_count(max_samples):
         draws = rows if max_samples is None else int(max_samples)
     else:
         total = rows if weights is None else float(weights.sum())
-        draws = max(int(max_samples * total), 1)
-        if weights is not None and draws < min(max(10, rows ** (1 / 3)), int(max_samples * rows)):
+        share = float(max_samples)
+        draws = max(int(min(share * total, _MOST_DRAWS + 1)), 1)
+        if weights is not None and draws < min(max(10, rows ** (1 / 3)), np.floor(share * rows)):
             raise ValueError(
                 f"max_samples={max_samples} is a share of the total weight, {total:g}, which would "
                 f"leave each member {draws} of {rows} rows. Give an int, or scale the weights."
             )
     if draws > _MOST_DRAWS:
-        raise ValueError(f"max_samples comes to {draws:,} rows, but the most is {_MOST_DRAWS:,}.")
+        raise ValueError(
+            f"max_samples={max_samples} asks for too many rows: the most is {_MOST_DRAWS:,}."
+        )
     if replace:
         return Bootstrap.of(rows, draws, weights)
-    available = rows if weights is None else np.count_nonzero(weights)
+    chances = None if weights is None else weights / weights.sum()
+    available = rows if chances is None else int(np.count_nonzero(chances))
     if max_samples is not None and draws > available:
         raise ValueError(
             f"max_samples comes to {draws} rows, but only {available} can be drawn without "
             "replacement."
         )
-    return Subsample(
-        rows, min(draws, available), None if weights is None else weights / weights.sum()
-    )
+    return Subsample(rows, min(draws, available), chances)
 
 
 def check_out_of_bag(samples: Sequence[Sample], rows: int) -> None:

@@ -1,6 +1,5 @@
 """A vote among different classifiers."""
 
-from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +18,7 @@ from gpuclassic._estimator.base import Classifier, Estimator, on_host
 from gpuclassic._estimator.given import Given
 from gpuclassic._estimator.targets import as_target, decode, encode
 from gpuclassic._ops.votes import tally
-from gpuclassic.ensemble._members import fitted, host_data
+from gpuclassic.ensemble._members import fitted, host_data, is_ours
 
 
 def _is_pairs(value: Any) -> bool:
@@ -30,6 +29,10 @@ def _is_pairs(value: Any) -> bool:
             isinstance(p, list | tuple) and len(p) == 2 and isinstance(p[0], str) for p in value
         )
     )
+
+
+def _is_estimator(member: Any) -> bool:
+    return hasattr(member, "__sklearn_tags__") and not isinstance(member, type)
 
 
 def _is_dropped(member: Any) -> bool:
@@ -122,7 +125,7 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
         """If ``deep``, also each member by its name, and its parameters as ``name__parameter``."""
         found = super().get_params(deep=False)
         for name, member in self.estimators if deep and _is_pairs(self.estimators) else ():
-            own = member.get_params() if hasattr(member, "get_params") else {}
+            own = member.get_params() if _is_estimator(member) else {}
             found |= {name: member} | {f"{name}__{key}": value for key, value in own.items()}
         return found
 
@@ -146,7 +149,7 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
         if not members:
             raise ValueError("All estimators are dropped. At least one is required.")
         for name, member in members.items():
-            if not (hasattr(member, "fit") and is_classifier(member)):
+            if not (_is_estimator(member) and is_classifier(member)):
                 raise ValueError(f"The estimator {name!r} should be a classifier, not {member!r}.")
             if _is_soft(self) and not hasattr(member, "predict_proba"):
                 raise ValueError(
@@ -174,12 +177,12 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
             members = {name: clone(member) for name, member in self._checked_members().items()}
             self._weights([member for _, member in self.estimators])
             choose_device(given.device, given.home)  # a missing GPU is reported before any work
-            vars(self).pop("n_features_in_", None)  # a list of documents has none
+            self._forget("n_features_in_")  # a list of documents has none
             validate_data(self, given.X, y, skip_check_array=True)
             self.classes_, codes = encode(as_target(y, None, multi_output=False))
             self.le_ = LabelEncoder().fit(to_host(self.classes_))
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-            ours = [name for name, member in members.items() if isinstance(member, Estimator)]
+            ours = [name for name, member in members.items() if is_ours(member)]
             with progress_bar(type(self).__name__, bool(self.verbose)) as report:
                 for done, name in enumerate(ours):
                     report(name, done, len(members))
@@ -205,13 +208,10 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
         return Given.of(X, self.device, self.n_jobs)
 
     def _answers(self, given: Given, method: str) -> list[Array]:
-        def answers() -> Iterator[Array]:
-            for member in self.estimators_:
-                yield getattr(member, method)(
-                    given if isinstance(member, Estimator) else host_data(given)
-                )
-
-        return [given.home.put(answer) for answer in answers()]
+        return [
+            given.home.put(getattr(member, method)(given if is_ours(member) else host_data(given)))
+            for member in self.estimators_
+        ]
 
     def _totals(self, given: Given) -> Array:
         """Each class's share of the weighted votes."""
@@ -274,9 +274,7 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         if _is_pairs(self.estimators):
-            own = [
-                get_tags(m).input_tags for _, m in self.estimators if hasattr(m, "__sklearn_tags__")
-            ]
+            own = [get_tags(m).input_tags for _, m in self.estimators if _is_estimator(m)]
             tags.input_tags.sparse = all(member.sparse for member in own)
             tags.input_tags.allow_nan = all(member.allow_nan for member in own)
         return tags

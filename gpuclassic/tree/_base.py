@@ -41,7 +41,20 @@ GROWTH_RULES = {
 }
 CLASS_CRITERIA = rules.one_of("gini", "entropy", "log_loss")
 REGRESSION_CRITERIA = rules.one_of("squared_error", "friedman_mse")
-CLASS_WEIGHT = rules.instance("a dict", dict) + rules.one_of("balanced") + rules.NONE
+
+
+def _is_weight_by_class(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(weight, numbers.Real) and 0 <= float(weight) < math.inf
+        for weight in value.values()
+    )
+
+
+CLASS_WEIGHT = (
+    rules.Alternative("a dict of finite numbers of 0 or more", _is_weight_by_class),
+    *rules.one_of("balanced"),
+    *rules.NONE,
+)
 
 
 class Training(NamedTuple):
@@ -51,7 +64,7 @@ class Training(NamedTuple):
 
 
 def _count(value: float, rows: int) -> int:
-    return int(value) if isinstance(value, numbers.Integral) else math.ceil(value * rows)
+    return int(value) if rules.is_count(value) else math.ceil(value * rows)
 
 
 class TreeModel(Estimator):
@@ -110,10 +123,7 @@ class TreeModel(Estimator):
             counted = to_host(weights) if self._balances_weights and weights is not None else None
             totals = np.bincount(to_host(codes), counted)
             return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-        found = compute_class_weight(self.class_weight, classes=classes, y=classes)
-        if not (np.isfinite(found).all() and found.min() >= 0):
-            raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}")
-        return found
+        return compute_class_weight(self.class_weight, classes=classes, y=classes)
 
     def _training(
         self, job: Job, y: Any, sample_weight: Any, weighs_classes: bool = True
@@ -126,21 +136,22 @@ class TreeModel(Estimator):
             )
         xp, y = device.xp, as_target(y, rows, multi_output=False)
         weights, classes = as_weights(sample_weight, rows, device), 0
+        if weights is not None:
+            check_magnitude(weights, "sample_weight")
         if is_classifier(self):
             self.classes_, codes = encode(y)
             self.n_classes_ = classes = self.classes_.shape[0]
             codes = device.put(codes)
             if self.class_weight is not None and weighs_classes:
                 factors = device.put(self._class_weights(codes, weights))[codes]
-                weights = as_weights(
-                    factors if weights is None else factors * weights, rows, device
-                )
+                weights = factors if weights is None else factors * weights
+                if not xp.any(weights > 0):
+                    raise ValueError("class_weight leaves no row with any weight.")
+                check_magnitude(weights, "the weights that class_weight gives")
             targets = xp.astype(codes, xp.int32)
         else:
             targets = xp.astype(device.put(as_numbers(y)), xp.float64, copy=False)
             check_magnitude(targets, "y")
-        if weights is not None:
-            check_magnitude(weights, "sample_weight")
         assert self._categories is not None
         is_categorical = np.array([own is not None for own in self._categories])
         self.is_categorical_ = is_categorical if is_categorical.any() else None
