@@ -6,14 +6,21 @@ name. Its own name is ``family-Estimator-case``.
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import clone
 
 import gpuclassic
+from gpuclassic import DecisionTreeClassifier, KNeighborsClassifier, RandomForestClassifier
 from gpuclassic._backend.devices import CPU
 
 FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca"}
 VOTERS = [
-    ("stump", gpuclassic.DecisionTreeClassifier(max_depth=1)),
-    ("tree", gpuclassic.DecisionTreeClassifier(max_depth=4)),
+    ("stump", DecisionTreeClassifier(max_depth=1)),
+    ("tree", DecisionTreeClassifier(max_depth=4)),
+]
+MIXED_VOTERS = [
+    ("knn", KNeighborsClassifier()),
+    ("tree", DecisionTreeClassifier(max_depth=2)),
+    ("forest", RandomForestClassifier(2, max_depth=2, random_state=0)),
 ]
 METHODS = [
     "predict",
@@ -24,7 +31,10 @@ METHODS = [
     "kneighbors",
     "kneighbors_graph",
     "radius_neighbors_graph",
+    "apply",
 ]
+STRUCTURE = ["children_left", "children_right", "feature", "threshold", "missing_go_to_left"]
+CONTENTS = ["n_node_samples", "weighted_n_node_samples", "impurity", "value"]
 
 
 def public_estimators():
@@ -36,6 +46,29 @@ def build(kind, **parameters):
     """An estimator, with any argument that has no default."""
     needed = {"estimators": VOTERS} if kind.__name__ == "VotingClassifier" else {}
     return kind(**needed | parameters)
+
+
+def tree_structure(tree):
+    """The arrays that say where a ``tree_`` sends each row."""
+    left = [(node, c) for node in range(tree.node_count) for c in tree.left_categories(node)]
+    return (*(getattr(tree, name) for name in STRUCTURE), np.array(left))
+
+
+def fitted_state(model):
+    """A model's fitted attributes and its members'. Those that stay on the host are in tuples."""
+    state = {name: value for name, value in vars(model).items() if name.endswith("_")}
+    for name in ("device_", "estimator_", "named_estimators_", "le_"):
+        state.pop(name, None)
+    for name in ("is_categorical_", "estimators_features_"):
+        if (value := state.pop(name, None)) is not None:
+            state[name] = (np.asarray(value),)
+    if (tree := state.pop("tree_", None)) is not None:
+        state["structure"] = tree_structure(tree)
+        state["contents"] = tuple(getattr(tree, name) for name in CONTENTS)
+    for place, member in enumerate(state.pop("estimators_", ())):
+        for name, value in fitted_state(member).items():
+            state[f"{name} of member {place}"] = (value,)
+    return state
 
 
 def lumps(rows, columns, rng):
@@ -67,15 +100,37 @@ def distances(rows, columns, rng):
     return rng.integers(1000, size=(rows, columns)) / 100
 
 
+def signed_counts(rows, columns, rng):
+    return counts(rows, columns, rng) * rng.choice([-1, 1], (rows, columns))
+
+
+def gappy(rows, columns, rng):
+    return np.where(rng.random((rows, columns)) < 0.15, np.nan, lumps(rows, columns, rng))
+
+
+def survey(rows, columns, rng):
+    """Three columns of few, several and many categories, then numbers, all with gaps."""
+    X = lumps(rows, columns, rng)
+    X[:, :3] = rng.integers([5, 14, 70], size=(rows, 3))
+    return np.where(rng.random(X.shape) < 0.05, np.nan, X)
+
+
 def scenario(
-    kind, make=lumps, shape=(700, 37), sparse=False, weighted=False, mixed=False, **parameters
+    kind,
+    make=lumps,
+    shape=(700, 37),
+    sparse=False,
+    weighted=False,
+    mixed=False,
+    classes=3,
+    **parameters,
 ):
     def run(device, dtype):
         rng = np.random.default_rng(0)
         rows, columns = shape
         data = make(rows + 40, columns, rng).astype(dtype)
-        y = device.put(rng.integers(3, size=rows + 40))
-        model = build(kind, **parameters)
+        y = device.put(rng.integers(classes, size=rows + 40))
+        model = clone(build(kind, **parameters))
         if "random_state" in model.get_params():
             model.set_params(random_state=0)
         other = {np.float32: np.float64, np.float64: np.float32}[dtype] if mixed else dtype
@@ -88,8 +143,7 @@ def scenario(
             model.set_params(device="cpu")
         extra = {"sample_weight": device.put(rng.random(rows).round(1))} if weighted else {}
         model.fit(X, y[:rows], **extra)
-        results = {name: value for name, value in vars(model).items() if name.endswith("_")}
-        del results["device_"]
+        results = fitted_state(model)
         results |= {name: getattr(model, name)(queries) for name in METHODS if hasattr(model, name)}
         if hasattr(model, "score"):
             results["score"] = model.score(queries, y[rows:])
@@ -97,6 +151,13 @@ def scenario(
 
     return run
 
+
+# A GPU cuts a node of over 512 rows into pieces, and ranks of over 256 values are held wider.
+_TREE = {"shape": (600, 5), "max_depth": 3}
+_SMALL_TREE = {"shape": (100, 4), "max_depth": 3}
+_FOREST = {"shape": (300, 6), "max_depth": 3, "n_estimators": 3}
+_CATEGORIES = {"make": survey, "categorical_features": [0, 1, 2]}
+_SPARSE = {"make": signed_counts, "sparse": True}
 
 CASES = {
     "NearestNeighbors": {
@@ -153,6 +214,69 @@ CASES = {
             "n_components": 2,
             "svd_solver": "randomized",
         },
+    },
+    "DecisionTreeClassifier": {
+        "defaults": {"shape": (40, 4)},
+        "two_classes": _TREE | {"classes": 2, "max_depth": 4},
+        "ties": _TREE | {"make": grid, "mixed": True},
+        "gaps": _TREE | {"make": gappy, "min_samples_leaf": 4},
+        "entropy": _TREE | {"criterion": "entropy"},
+        "fractional": _TREE | {"weighted": True, "min_weight_fraction_leaf": 0.02},
+        "fractional_entropy": _TREE | {"weighted": True, "criterion": "entropy"},
+        "categories": _TREE | _CATEGORIES | {"classes": 12},
+        "two_class_categories": _TREE | _CATEGORIES | {"classes": 2},
+        "pruned": _SMALL_TREE | {"max_leaf_nodes": 6, "ccp_alpha": 0.015},
+        "sparse": _SMALL_TREE | _SPARSE,
+        "sparse_two_classes": _SMALL_TREE | _SPARSE | {"classes": 2},
+        "sparse_entropy": _SMALL_TREE | _SPARSE | {"criterion": "entropy"},
+        "sparse_fractional": _SMALL_TREE | _SPARSE | {"weighted": True},
+        "sparse_fractional_entropy": (
+            _SMALL_TREE | _SPARSE | {"weighted": True, "criterion": "entropy"}
+        ),
+    },
+    "DecisionTreeRegressor": {
+        "defaults": {"shape": (30, 4), "classes": 50},
+        "gaps": _TREE | {"make": gappy, "weighted": True, "min_impurity_decrease": 1e-3},
+        "categories": _TREE | _CATEGORIES | {"min_samples_leaf": 20},
+        "sparse": _SMALL_TREE | _SPARSE,
+    },
+    "RandomForestClassifier": {
+        "defaults": _FOREST,
+        "out_of_bag": _FOREST | {"oob_score": True, "weighted": True, "max_samples": 90},
+        "balanced_subsample": _FOREST | {"class_weight": "balanced_subsample"},
+        "features_by_tree": _FOREST | {"feature_sampling": "tree", "bootstrap": False},
+        "categories": _FOREST | _CATEGORIES,
+        "sparse": _FOREST | _SPARSE | {"shape": (60, 30), "max_features": 1},
+    },
+    "RandomForestRegressor": {
+        "defaults": _FOREST,
+        "out_of_bag": _FOREST | {"make": gappy, "oob_score": True, "max_features": 2},
+    },
+    "AdaBoostClassifier": {
+        "defaults": {"shape": (300, 6), "n_estimators": 4},
+        "deeper": {
+            "make": survey,
+            "shape": (200, 5),
+            "classes": 2,
+            "weighted": True,
+            "estimator": DecisionTreeClassifier(max_depth=2, categorical_features=[0, 1]),
+            "n_estimators": 3,
+        },
+    },
+    "BaggingClassifier": {
+        "defaults": {"shape": (30, 4), "n_estimators": 3},
+        "neighbors": {
+            "shape": (200, 6),
+            "estimator": KNeighborsClassifier(),
+            "n_estimators": 3,
+            "max_features": 3,
+            "oob_score": True,
+        },
+    },
+    "VotingClassifier": {
+        "defaults": {"shape": (100, 4)},
+        "hard": {"shape": (100, 4), "estimators": MIXED_VOTERS, "weights": [1, 2, 1.5]},
+        "soft": {"shape": (100, 4), "estimators": MIXED_VOTERS, "voting": "soft"},
     },
 }
 

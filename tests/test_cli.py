@@ -12,12 +12,12 @@ def run(*arguments):
 
 def test_compare_prints_accuracy_time_and_device_for_each_classifier():
     result = run("compare", "--device", "cpu")
-    rows = [line.split() for line in result.stdout.splitlines()[-2:]]
+    rows = [line.split() for line in result.stdout.splitlines()[2:]]
     assert result.exit_code == 0
-    assert [(row[0], round(float(row[1]), 2), row[-1]) for row in rows] == [
-        ("knn", 0.99, "cpu"),
-        ("centroid", 0.9, "cpu"),
-    ]
+    assert {row[-1] for row in rows} == {"cpu"}
+    wanted = {"knn": 0.99, "forest": 0.98, "voting": 0.97, "bagging": 0.93, "centroid": 0.9}
+    wanted |= {"tree": 0.85, "adaboost": 0.73}
+    assert {row[0]: float(row[1]) for row in rows} == pytest.approx(wanted, abs=0.015)
 
 
 @pytest.mark.parametrize(

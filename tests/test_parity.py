@@ -13,7 +13,7 @@ from tests.scenarios import CASES, SCENARIOS, public_estimators
 
 TOLERANCE = {np.float32: 1e-4, np.float64: 1e-9}
 # These are made of canonical scores and exact sums alone.
-SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_")
+SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_", "structure")
 
 
 @functools.cache
@@ -51,11 +51,11 @@ def assert_parity(name, dtype, device):
                 assert_array_equal(got, want, err_msg=key)
             else:
                 scale = np.abs(want[np.isfinite(want)]).max(initial=0)
-                assert_allclose(
-                    got, want, rtol=0, atol=TOLERANCE[dtype] * scale, equal_nan=False, err_msg=key
-                )
+                atol, has_gaps = TOLERANCE[dtype] * scale, key.startswith("oob_")
+                assert_allclose(got, want, rtol=0, atol=atol, equal_nan=has_gaps, err_msg=key)
 
 
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 @pytest.mark.parametrize("dtype", TOLERANCE)
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_results_keep_to_the_contract(name, dtype, device, monkeypatch):

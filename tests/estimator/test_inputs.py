@@ -1,4 +1,5 @@
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -6,10 +7,17 @@ import polars as pl
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 
-from gpuclassic import KNeighborsClassifier, KNeighborsRegressor, NearestCentroid
-from tests.scenarios import public_estimators
+from gpuclassic import (
+    DecisionTreeClassifier,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    NearestCentroid,
+)
+from tests.scenarios import build, public_estimators
 
 X = np.random.default_rng(0).integers(90, size=(60, 5)).astype(float)
 y = np.arange(60) % 3
@@ -17,9 +25,14 @@ each_estimator = pytest.mark.parametrize("kind", public_estimators())
 each_classifier = pytest.mark.parametrize("kind", [KNeighborsClassifier, NearestCentroid])
 
 
+def with_any(model, **parameters):
+    """Set those of ``parameters`` that the model or its members have."""
+    names = {name: name.rpartition("__")[2] for name in model.get_params()}
+    return model.set_params(**{n: parameters[own] for n, own in names.items() if own in parameters})
+
+
 def made(kind):
-    model = kind()
-    return model.set_params(random_state=0) if "random_state" in model.get_params() else model
+    return with_any(clone(build(kind)), random_state=0, n_estimators=5)
 
 
 def answer(model, rows):
@@ -75,8 +88,9 @@ def test_a_sparse_matrix_far_too_large_to_be_dense(kind, rng):
     shape = (200_000, 200_000)  # 320 GB if dense
     huge = scipy.sparse.random_array(shape, density=1e-7, rng=rng, format="csr")
     model = made(kind)
-    few = {"n_components": 2, "n_clusters": 2, "max_iter": 2}
-    model.set_params(**{name: value for name, value in few.items() if name in model.get_params()})
+    if "estimator" in model.get_params():
+        model.set_params(estimator=DecisionTreeClassifier())
+    with_any(model, n_components=2, n_clusters=2, max_iter=2, max_depth=3)
     assert np.isfinite(answer(model.fit(huge, np.arange(shape[0]) % 2), huge[:3])).all()
 
 
@@ -102,8 +116,14 @@ BAD = {
 }
 
 
-@pytest.mark.parametrize("case", BAD)
-@each_estimator
+def refuses(kind, case):
+    """The estimators that take gaps also take text."""
+    return not (get_tags(build(kind)).input_tags.allow_nan and case in ("nan", "too_large", "text"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "case"), [pair for pair in product(public_estimators(), BAD) if refuses(*pair)]
+)
 def test_bad_input_is_named_and_changes_nothing(kind, case):
     bad, message = BAD[case]
     model = made(kind)
@@ -200,9 +220,10 @@ def test_narrow_numpy_integers_as_parameters_do_not_overflow(kind):
         "n_centroids": 9,
     }
     numbers |= {"n_components": 2, "iterated_power": 127, "n_oversamples": 127, "n_jobs": 1}
-    numbers = {name: value for name, value in numbers.items() if name in kind().get_params()}
-    plain = made(kind).set_params(**numbers)
-    narrow = made(kind).set_params(**{name: np.int8(value) for name, value in numbers.items()})
+    numbers |= {"min_samples_split": 127, "min_samples_leaf": 100, "max_leaf_nodes": 127}
+    numbers |= {"max_depth": 127, "max_features": 19, "max_samples": 127, "n_estimators": 127}
+    plain = with_any(made(kind), **numbers)
+    narrow = with_any(made(kind), **{name: np.int8(value) for name, value in numbers.items()})
     assert_array_equal(
         answer(narrow.fit(rows, labels), rows[:9]), answer(plain.fit(rows, labels), rows[:9])
     )
