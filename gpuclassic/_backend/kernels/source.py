@@ -20,6 +20,17 @@ _POSITIONS = {name: getattr(language, name) for name in ("team", "teams", "lane"
 class _Simplify(ast.NodeTransformer):
     """Expand the loop forms, and drop the compile-time arguments from calls."""
 
+    def __init__(self, constants: Mapping[str, Any]) -> None:
+        self._constants = constants
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        """``cupyx.jit`` cannot choose by a constant."""
+        self.generic_visit(node)
+        names = {name.id for name in ast.walk(node.test) if isinstance(name, ast.Name)}
+        if not names <= self._constants.keys():
+            return node
+        return node.body if eval(ast.unparse(node.test), dict(self._constants)) else node.orelse
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         node.keywords = []
@@ -43,13 +54,14 @@ class Source:
         tree = ast.parse("".join(inspect.getblock(lines))).body[0]
         assert isinstance(tree, ast.FunctionDef)
         visible = _POSITIONS | function.__globals__
-        visible |= {a.arg: constants[a.arg] for a in tree.args.kwonlyargs}
+        bound = {a.arg: constants[a.arg] for a in tree.args.kwonlyargs}
+        visible |= bound
         parameters = ["first_item", "last_item"] * is_kernel + [a.arg for a in tree.args.args]
         statements = tree.body[1:] if ast.get_docstring(tree) else tree.body
 
         plain = ast.parse(f"def {tree.name}({', '.join(parameters)}): pass").body[0]
         assert isinstance(plain, ast.FunctionDef)
-        plain.body = [_Simplify().visit(statement) for statement in statements]
+        plain.body = [_Simplify(bound).visit(statement) for statement in statements]
         self.text = ast.unparse(plain) + "\n"
         names = [node for node in ast.walk(plain) if isinstance(node, ast.Name)]
         local = {*parameters, *(n.id for n in names if isinstance(n.ctx, ast.Store))}

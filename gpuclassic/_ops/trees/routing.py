@@ -272,7 +272,7 @@ def _partition_fast(
         begins - nodes.begins,
         _operands(X, tests, has_gaps),
     )
-    sides, lefts = device.empty(nodes.total, xp.uint8), device.empty(pieces.size, xp.int64)
+    sides, lefts = device.empty(nodes.total, xp.int8), device.empty(pieces.size, xp.int64)
     table, marks = (sides[None, :], tests.thresholds) if bins is None else (bins.table, bins.marks)
     inputs = (samples.rows, offsets, *pieces[:2], table, marks.reshape(-1), *operands)
     _choose_sides.launch(pieces.size, sides, lefts, *inputs, **constants)
