@@ -30,13 +30,16 @@ class Comparison:
     description: str
     target_ratio: float | None = None
     target_ms: float | None = None
+    target_memory: float | None = None
+    #: The size of the training data, in a job about memory.
+    data_bytes: int | None = None
     results: list[Result] = field(default_factory=list)
 
     def _falls_short(self, result: Result, score: Score) -> bool:
         if score.ideal is not None:
             standards = [score.ideal]
         else:  # scores from different rows say nothing about each other
-            rivals = [other for other in self.results if other.share == result.share]
+            rivals = [r for r in self.results if score.any_share or r.share == result.share]
             standards = [s.value for other in rivals for s in other.scores if s.name == score.name]
         sign = 1 if score.higher_is_better else -1
         return not math.isfinite(score.value) or any(
@@ -67,12 +70,26 @@ class Comparison:
             return None
         return self.best_peer.seconds / self.ours.seconds
 
+    def memory_multiple(self, result: Result) -> float | None:
+        """The peak beyond what the model keeps, in units of the training data."""
+        timing = result.timing
+        if (
+            not (self.data_bytes and timing)
+            or timing.peak_bytes is None
+            or timing.kept_bytes is None
+        ):
+            return None
+        return (timing.peak_bytes - timing.kept_bytes) / self.data_bytes
+
     @property
     def verdict(self) -> str:
         if self.ours is None:
             return ""
         if self.failed:
             return "FAILED" if self.ours.problem else "LOWER QUALITY"
+        multiple = self.memory_multiple(self.ours)
+        if self.target_memory is not None and multiple is not None:
+            return "met" if multiple <= self.target_memory else "missed"
         if self.target_ms is not None:
             return "met" if 1000 * self.ours.seconds <= self.target_ms else "missed"
         if self.target_ratio is not None and self.ratio is not None:

@@ -15,7 +15,7 @@ class Contender:
     arrays: Literal["numpy", "cupy", "torch"] = "numpy"
     #: Whether it compiles kernels as it meets them, so that only the full job warms it up.
     compiles: bool = False
-    #: The share of the rows that it is given. Its time is scaled up to all of them.
+    #: The share of the work that it is given. Its time is scaled up to all of it.
     share: float = 1.0
     #: Why it does not take part, where a reader would expect it to.
     excuse: str = ""

@@ -81,8 +81,46 @@ class Datasets:
         labels = np.concatenate([latent.y, latent.query_labels])
         return _split("low rank", table, labels, len(latent.X))
 
-    def documents(self, rows: int, columns: int, *, queries: int = 0) -> Data:
-        """Sparse TF-IDF rows of 100 words each, drawn by Zipf's law from one of 20 topics."""
+    def tangled(self, rows: int, columns: int, classes: int = 2, *, queries: int = 20_000) -> Data:
+        """Classes of two skewed, overlapping clusters each, which take deep trees to part."""
+        from sklearn.datasets import make_classification
+
+        rows, queries = self._scaled(rows, queries)
+        informative = min(20, 3 * columns // 4)
+        table, labels = make_classification(
+            rows + queries, columns, n_informative=informative, n_classes=classes, random_state=0
+        )
+        return _split(f"{classes} tangled classes", table.astype(np.float32), labels, rows)
+
+    def regression(self, rows: int, columns: int, *, queries: int = 20_000) -> Data:
+        """A noisy sum of 20 columns, which no split along one of them fits well."""
+        from sklearn.datasets import make_regression
+
+        rows, queries = self._scaled(rows, queries)
+        table, targets = make_regression(
+            rows + queries, columns, n_informative=20, noise=50, random_state=0
+        )
+        return _split("regression", table.astype(np.float32), targets, rows)
+
+    def mixed_frame(self, rows: int, columns: int, *, queries: int = 20_000) -> Data:
+        """Tangled classes, with a quarter of the columns as one of 12 words, and 5% gaps."""
+        from pandas import DataFrame
+
+        data = self.tangled(rows, columns, queries=queries)
+        rng = np.random.default_rng(0)
+        frame = DataFrame(np.concatenate([data.X, data.queries])).add_prefix("x")
+        for name in frame.columns[-(columns // 4) :]:
+            words = rng.permutation([f"word {number}" for number in range(12)])
+            frame[name] = words[(frame[name].rank(pct=True) * 11.999).astype(int)]
+        frame = frame.mask(rng.random(frame.shape) < 0.05)
+        labels = np.concatenate([data.y, data.query_labels])
+        return _split("a DataFrame with text and gaps", frame, labels, len(data.X))
+
+    def documents(self, rows: int, columns: int, *, queries: int = 0, topical: float = 1) -> Data:
+        """Sparse TF-IDF rows of 100 words each, drawn by Zipf's law from one of 20 topics.
+
+        Only the ``topical`` share of the words come from the row's own topic.
+        """
         from scipy.sparse import csr_matrix
         from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -91,7 +129,9 @@ class Datasets:
         topics = rng.integers(20, size=rows + queries)
         owners = np.arange(rows + queries).repeat(100)
         ranks = (columns ** rng.random(len(owners))).astype(int)
-        words = (ranks + topics[owners] * (columns // 20)) % columns
+        strays = rng.random(len(owners)) >= topical
+        sources = np.where(strays, rng.integers(20, size=len(owners)), topics[owners])
+        words = (ranks + sources * (columns // 20)) % columns
         counts = csr_matrix(
             (np.ones(len(owners), np.float32), (owners, words)), shape=(len(topics), columns)
         )

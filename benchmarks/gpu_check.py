@@ -1,8 +1,9 @@
 """Check gpuclassic on a real GPU: diagnosis, the parity suite and benchmarks, in 8 minutes.
 
-Runs offline from a bare checkout, and goes on past any failure. The exit status is 1 if a check
-fails or times out, or if gpuclassic gives no answer or a worse one. A missed target or a broken
-peer is only reported.
+Runs offline from a bare checkout, and goes on past any failure. The pure-Python dependencies
+(array-api-compat, array-api-extra and narwhals) can be brought along in a folder on PYTHONPATH.
+The exit status is 1 if a check fails or times out, or if gpuclassic gives no answer or a worse one.
+A missed target or a broken peer is only reported.
 """
 
 import sys
@@ -30,7 +31,12 @@ def checks(families: Sequence[str] | None) -> dict[str, tuple[float, list[str]]]
     # Verbose, so that the output of a suite that times out still says which tests failed.
     pytest = ["-m", "pytest", *_PARITY.split(), "-v", "--tb=short", "-p", "no:cacheprovider"]
     narrowing = ["-k", " or ".join(families)] if families else []
-    return {"Diagnosis": (0.25, ["-c", _DIAGNOSE]), "Parity": (0.4, pytest + narrowing)}
+    return {
+        # Families load lazily, so only this names a dependency that the machine lacks.
+        "Imports": (0.1, ["-c", "from gpuclassic import *"]),
+        "Diagnosis": (0.25, ["-c", _DIAGNOSE]),
+        "Parity": (0.4, pytest + narrowing),
+    }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

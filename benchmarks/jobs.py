@@ -9,6 +9,7 @@ from benchmarks.contenders import CUML, FAISS, FLASHLIB, INTELEX, SCIPY, SKLEARN
 from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
 from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
+from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, Model, Predict
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
 from benchmarks.tasks.search import KNearest, WithinRadius
@@ -23,6 +24,8 @@ class Job:
     #: The aim, as a multiple of the best peer's speed or as a time on an H100.
     target_ratio: float | None = None
     target_ms: float | None = None
+    #: Or as the most memory beyond the model's own, in multiples of the training data.
+    target_memory: float | None = None
 
     @property
     def family(self) -> str:
@@ -38,6 +41,18 @@ _ELKAN = SKLEARN.using(algorithm="elkan")  # level with Lloyd's on many columns,
 _KMEANS_FROM_START = (*_PEERS, _ELKAN)
 _DEFAULT_KMEANS = (SKLEARN, INTELEX, FAISS.left_out("it starts and stops by other rules"))
 _CENTROID = Classify("neighbors.NearestCentroid")
+
+_TREE = Model("tree.DecisionTreeClassifier")
+_FOREST = Model("ensemble.RandomForestClassifier", n_estimators=100)
+_ADABOOST = Model("ensemble.AdaBoostClassifier", n_estimators=200)
+_VOTERS = [
+    ("tree", Model(_TREE.path, max_depth=10)),
+    ("forest", Model(_FOREST.path, n_estimators=20, n_jobs=-1)),
+    ("boosting", _ADABOOST.with_members(20)),
+]
+# In a Fit, any share below 1 stands for the task's ``fewer`` members.
+_SHORT_SKLEARN, _SHORT_THREADED_SKLEARN = SKLEARN.on_share(0.1), _THREADED_SKLEARN.on_share(0.1)
+_FOREST_PEERS = (_SHORT_THREADED_SKLEARN, INTELEX)
 
 # fmt: off
 CPU_JOBS = (
@@ -69,6 +84,34 @@ CPU_JOBS = (
 
     Job("pca/images", PCA(50), lambda d: d.fashion(), _PEERS, 1),
     Job("pca/digits", PCA(10), lambda d: d.digits(), _PEERS, 1),
+
+    Job("tree/two-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50), (SKLEARN,), 7),
+    Job("tree/digits", Fit(_TREE), lambda d: d.digits(queries=450), (SKLEARN,), 1),
+    Job("tree/predict-single-rows", Predict(_TREE, row_by_row=True),
+        lambda d: d.tangled(20_000, 20, queries=1_000), (SKLEARN,), 1),
+    Job("tree/predict-million", Predict(_TREE),
+        lambda d: d.tangled(20_000, 20, queries=1_000_000), (SKLEARN,), 1),
+
+    Job("ensemble/forest-two-classes", Fit(_FOREST, fewer=10),
+        lambda d: d.tangled(100_000, 50), _FOREST_PEERS, 2),
+    Job("ensemble/forest-images", Fit(_FOREST, fewer=10),
+        lambda d: d.fashion(queries=10_000), _FOREST_PEERS, 2),
+    Job("ensemble/forest-26-classes", Fit(_FOREST, fewer=10),
+        lambda d: d.tangled(100_000, 50, 26), _FOREST_PEERS, 2),
+    Job("ensemble/forest-regression",
+        Fit(Model("ensemble.RandomForestRegressor", n_estimators=20), fewer=4),
+        lambda d: d.regression(100_000, 50), _FOREST_PEERS, 2),
+    Job("ensemble/forest-digits", Fit(_FOREST),
+        lambda d: d.digits(queries=450), (SKLEARN, _THREADED_SKLEARN, INTELEX), 1),
+    # Starting scikit-learn's threads takes longer than one row does.
+    Job("ensemble/forest-predict-single-rows", Predict(_FOREST, row_by_row=True),
+        lambda d: d.tangled(10_000, 20, queries=200), (SKLEARN, INTELEX), 1),
+    Job("ensemble/forest-predict-million", Predict(_FOREST),
+        lambda d: d.tangled(10_000, 20, queries=1_000_000), (_THREADED_SKLEARN, INTELEX), 1),
+    Job("ensemble/adaboost-stumps", Fit(_ADABOOST, fewer=20),
+        lambda d: d.tangled(100_000, 20), (_SHORT_SKLEARN,), 30),
+    Job("ensemble/adaboost-digits", Fit(_ADABOOST.with_members(50)),
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
 )
 
 #: Other shapes, on which the same targets should hold.
@@ -125,6 +168,49 @@ EXTRA_JOBS = (
     Job("pca/tall", PCA(10), lambda d: d.low_rank(1_000_000, 50), _PEERS, 1),
     Job("pca/wide", PCA(20), lambda d: d.low_rank(2_000, 20_000),
         (SKLEARN, INTELEX.using(svd_solver="randomized"), FAISS), 1),
+
+    Job("tree/5-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50, 5), (SKLEARN,), 7),
+    Job("tree/regression", Fit(Model("tree.DecisionTreeRegressor")),
+        lambda d: d.regression(100_000, 50), (SKLEARN,), 7),
+    Job("tree/float64", Fit(_TREE),
+        lambda d: d.tangled(100_000, 50).astype(np.float64), (SKLEARN,), 7),
+    Job("tree/entropy", Fit(Model(_TREE.path, criterion="entropy")),
+        lambda d: d.tangled(100_000, 50), (SKLEARN,), 7),
+    Job("tree/tall", Fit(_TREE), lambda d: d.tangled(1_000_000, 10), (SKLEARN,), 7),
+    Job("tree/weights", Fit(_TREE, weighted=True), lambda d: d.tangled(100_000, 50), (SKLEARN,), 7),
+    Job("tree/frame", FitFrame(_TREE), lambda d: d.mixed_frame(100_000, 20), (SKLEARN,), 7),
+    Job("tree/sparse", Fit(_TREE),
+        lambda d: d.documents(20_000, 10_000, queries=5_000, topical=0.2), (SKLEARN,), 7),
+
+    Job("ensemble/forest-5-classes", Fit(_FOREST, fewer=10),
+        lambda d: d.tangled(100_000, 50, 5), _FOREST_PEERS, 2),
+    Job("ensemble/forest-float64", Fit(_FOREST, fewer=10),
+        lambda d: d.tangled(100_000, 50).astype(np.float64), _FOREST_PEERS, 2),
+    Job("ensemble/forest-tall", Fit(_FOREST.with_members(20), fewer=4),
+        lambda d: d.tangled(1_000_000, 10), _FOREST_PEERS, 2),
+    # intelex hands weights, entropy, gaps and sparse input over to scikit-learn.
+    Job("ensemble/forest-weights", Fit(_FOREST, fewer=10, weighted=True),
+        lambda d: d.tangled(100_000, 50), (_SHORT_THREADED_SKLEARN,), 2),
+    Job("ensemble/forest-entropy",
+        Fit(Model(_FOREST.path, n_estimators=100, criterion="entropy"), fewer=10),
+        lambda d: d.tangled(100_000, 50), (_SHORT_THREADED_SKLEARN,), 2),
+    Job("ensemble/forest-frame", FitFrame(_FOREST, fewer=20),
+        lambda d: d.mixed_frame(100_000, 20), (_SHORT_THREADED_SKLEARN,), 2),
+    Job("ensemble/forest-sparse", Fit(_FOREST, fewer=20),
+        lambda d: d.documents(20_000, 10_000, queries=5_000, topical=0.2),
+        (_SHORT_THREADED_SKLEARN,), 2),
+    Job("ensemble/forest-memory", FitForMemory(_FOREST),
+        lambda d: d.tangled(1_000_000, 50), (), target_memory=4),
+    Job("ensemble/bagging", Fit(Model("ensemble.BaggingClassifier", n_estimators=10), fewer=4),
+        lambda d: d.tangled(100_000, 20), (_SHORT_THREADED_SKLEARN,), 2),
+    Job("ensemble/soft-voting",
+        Fit(Model("ensemble.VotingClassifier", estimators=_VOTERS, voting="soft")),
+        lambda d: d.tangled(100_000, 20), (_THREADED_SKLEARN,), 2),
+    Job("ensemble/adaboost-10-classes", Fit(_ADABOOST, fewer=20),
+        lambda d: d.tangled(100_000, 20, 10), (_SHORT_SKLEARN,), 30),
+    Job("ensemble/adaboost-depth-3",
+        Fit(Model(_ADABOOST.path, estimator=Model(_TREE.path, max_depth=3), n_estimators=100), 10),
+        lambda d: d.tangled(100_000, 20), (_SHORT_SKLEARN,), 30),
 )
 
 GPU_JOBS = (
@@ -135,6 +221,13 @@ GPU_JOBS = (
         lambda d: d.normal(1_000_000, 128), _GPU_PEERS, target_ms=9),
     Job("kmeans/average-iteration", KMeansPerIteration(1024, 100),
         lambda d: d.low_rank(1_000_000, 128), _GPU_PEERS, target_ms=5),
+    # Sixteen trees keep as many cores busy. cuML's are not full unless it is told a depth.
+    Job("ensemble/forest-million", Fit(_FOREST, fewer=16), lambda d: d.tangled(1_000_000, 50),
+        (CUML.using(max_depth=64), _SHORT_THREADED_SKLEARN), target_ms=2000),
+    Job("ensemble/adaboost-million", Fit(_ADABOOST, fewer=4),
+        lambda d: d.tangled(1_000_000, 20), (_SHORT_SKLEARN,), target_ms=500),
+    Job("tree/million", Fit(_TREE), lambda d: d.tangled(1_000_000, 50),
+        (SKLEARN.left_out("it takes minutes"),)),
     Job("neighbors/classify-images", ClassifyByNeighbors(),
         lambda d: d.fashion(queries=10_000), (SKLEARN, CUML, FLASHLIB), 2),
     Job("pca/images", PCA(50), lambda d: d.fashion(), (SKLEARN, CUML, FLASHLIB), 2),

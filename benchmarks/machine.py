@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 
-_LIBRARIES = r"numpy|scipy|numba|scikit.learn.*|faiss.*|cupy.*|cuml.*|flashlib|torch|triton"
+_LIBRARIES = (
+    r"numpy|scipy|numba|narwhals|scikit.learn.*|faiss.*|cupy.*|cuml.*|flashlib|torch|triton"
+)
 #: Settings that hold a library to fewer cores or older instructions than the machine has.
 _HANDICAPS = r"OPENBLAS_(CORETYPE|L2_SIZE)|(OMP|OPENBLAS|MKL|NUMBA)_NUM_THREADS"
 

@@ -66,7 +66,7 @@ def chosen_jobs(
         parser.error("no job matches; --list names the jobs and their peers")
     if options.list:
         for job in chosen:
-            print(f"{job.name:32} {'; '.join(peer.name for peer in job.peers)}")
+            print(f"{job.name:36} {'; '.join(peer.name for peer in job.peers)}")
         parser.exit()
     return chosen
 

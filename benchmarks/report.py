@@ -11,8 +11,8 @@ from benchmarks.machine import Finished
 
 _LEGEND = (
     "Times are the fastest of the warm runs. The ratio is the time of the fastest peer of equal "
-    "quality over gpuclassic's. ≈ marks a time extrapolated from a subsample. Memory is the peak "
-    "on the host above the loaded inputs, the outputs included."
+    "quality over gpuclassic's. ≈ marks a time extrapolated from fewer rows or members. "
+    "Memory is the peak on the host above the loaded inputs, the outputs included."
 )
 
 
@@ -29,23 +29,33 @@ def _time(result: Result | None) -> str:
     return text if result.share == 1 else f"≈ {text}"
 
 
-def _memory(result: Result | None) -> str:
+def _memory(comparison: Comparison, result: Result | None) -> str:
     if result is None or result.timing is None or result.timing.peak_bytes is None:
         return ""
-    return f"{result.timing.peak_bytes / 2**20:,.0f} MiB"
+    peak = f"{result.timing.peak_bytes / 2**20:,.0f} MiB"
+    if (multiple := comparison.memory_multiple(result)) is None:
+        return peak
+    return f"{peak}: model {result.timing.kept_bytes / 2**20:,.0f} MiB + {multiple:.1f}x the data"
+
+
+def _target(comparison: Comparison) -> str:
+    if comparison.target_memory:
+        return f"model + {comparison.target_memory:g}x the data"
+    if comparison.target_ms:
+        return f"{comparison.target_ms:g} ms on an H100"
+    return f"{comparison.target_ratio:g}x" if comparison.target_ratio else ""
 
 
 def _summary(comparison: Comparison) -> list[str]:
     peer, ratio = comparison.best_peer, comparison.ratio
-    target = f"{comparison.target_ratio:g}x" if comparison.target_ratio else ""
     return [
         comparison.job,
         _time(comparison.ours),
         f"{_time(peer)}, {peer.contender}" if peer else "",
         f"{ratio:.2f}x" if ratio else "",
-        f"{comparison.target_ms:g} ms on an H100" if comparison.target_ms else target,
+        _target(comparison),
         comparison.verdict,
-        _memory(comparison.ours),
+        _memory(comparison, comparison.ours),
     ]
 
 
@@ -59,7 +69,7 @@ def _details(comparison: Comparison, result: Result) -> list[str]:
         result.contender,
         _time(result),
         str(result.timing.runs),
-        _memory(result),
+        _memory(comparison, result),
         ", ".join(f"{score.name} {score.value:.6g}" for score in result.scores),
         "; ".join(notes),
     ]

@@ -62,17 +62,19 @@ def run_job(
 ) -> Comparison:
     """Each contender has ``limit`` seconds, and none runs past the monotonic ``deadline``."""
     load = functools.cache(lambda: job.data(datasets))
-    judge = functools.cache(lambda share: job.task.judge(job.task.subsample(load(), share)[0]))
-    targets = (job.target_ratio, job.target_ms) if datasets.scale == 1 else (None, None)
+    judge = functools.cache(lambda share: job.task.judge(job.task.portion(load(), share)[1]))
+    targets = (job.target_ratio, job.target_ms, job.target_memory) if datasets.scale == 1 else ()
     comparison = Comparison(job.name, repr(job.task), *targets)
     for contender in contenders:
         try:
             if time.monotonic() >= deadline:
                 raise _NoResultError("not run: no time was left")
             comparison.description = f"{job.task!r} on {load()}"
-            data, share = job.task.subsample(load(), contender.share)
+            if job.target_memory is not None:
+                comparison.data_bytes = load().X.nbytes
+            task, data, share = job.task.portion(load(), contender.share)
             allowed = min(limit, deadline - time.monotonic())
-            timing, answer = _measure_apart(job.task, contender, data, seconds, allowed)
+            timing, answer = _measure_apart(task, contender, data, seconds, allowed)
             result = Result(contender.name, timing, share, judge(contender.share)(answer))
         except Exception as error:
             result = Result(contender.name, problem=_explain(error))

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import pickle
 import re
@@ -27,6 +28,8 @@ class Timing:
     runs: int
     #: The most host memory held beyond the inputs and the warm library, where that can be told.
     peak_bytes: int | None
+    #: How much of that the answer still held afterwards.
+    kept_bytes: int | None = None
 
 
 class _Gpu(NamedTuple):
@@ -54,6 +57,7 @@ def _reset_resident_peak() -> int | None:
     """Forget the peak so far, and return what is resident now. Only Linux can."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError, AttributeError, IndexError):
+            gc.collect()
             ctypes.CDLL(None).malloc_trim(0)  # or what the warm-up freed is reused unseen
             Path("/proc/self/clear_refs").write_text("5")
             return _resident_peak()
@@ -63,30 +67,35 @@ def _reset_resident_peak() -> int | None:
 def measure(task: Task, contender: Contender, data: Data, seconds: float) -> tuple[Timing, Answer]:
     """Warm up, then repeat the task until ``seconds`` have been spent on it."""
     importlib.import_module(contender.module)
-    run = getattr(task, f"run_{contender.module}", task.run)
     gpu = None if contender.arrays == "numpy" else _gpu(contender.arrays)
     if gpu:
         data = replace(data, X=gpu.put(data.X), y=gpu.put(data.y), queries=gpu.put(data.queries))
+    run = task.prepare(contender, data)
 
     def timed(data: Data) -> tuple[float, Answer]:
         start = time.perf_counter()
-        answer = run(contender, data)
+        answer = run(data)
         if gpu:
             gpu.wait()
         return time.perf_counter() - start, answer
 
-    timed(data if contender.compiles else task.subsample(data, _WARM_UP_SHARE)[0])
+    share = task.compiling_share if contender.compiles else _WARM_UP_SHARE
+    timed(data if share == 1 else task.subsample(data, share)[0])
     resident = None if gpu else _reset_resident_peak()
     fastest, answer = timed(data)
-    peak = None if resident is None else _resident_peak() - resident
+    peak = kept = None
+    if resident is not None:
+        peak = _resident_peak() - resident
+        kept = max((_reset_resident_peak() or 0) - resident, 0)
     spent, runs = fastest, 1
     while spent < seconds:
         elapsed = timed(data)[0]
         fastest, spent, runs = min(fastest, elapsed), spent + elapsed, runs + 1
 
+    answer = task.conclude(contender, data, answer)
     if gpu:
         answer = {name: gpu.get(value) for name, value in answer.items()}
-    return Timing(fastest / task.steps(answer), runs, peak), answer
+    return Timing(fastest / task.steps(answer), runs, peak, kept), answer
 
 
 if __name__ == "__main__":

@@ -27,9 +27,15 @@ class Scripted(Task):
                 time.sleep(seconds)
             case {"allocates": size}:
                 np.ones(size, np.uint8)
+            case {"keeps": size}:
+                np.ones(3 * size, np.uint8)
+                return {"model": np.ones(size, np.uint8)}
             case {"answers": answer}:
                 return answer
         return {"process": os.getpid(), "queries": len(data.queries)}
+
+    def conclude(self, contender, data, answer):
+        return {"process": 0, "queries": len(data.queries)} if "model" in answer else answer
 
     def judge(self, data):
         return lambda answer: [

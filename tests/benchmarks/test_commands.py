@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import __main__ as cpu
 from benchmarks import gpu_check, machine
+from benchmarks.jobs import CPU_JOBS, GPU_JOBS
 from tests.benchmarks import fakes
 
 PASSES, FAILS, HANGS = "print('all is well')", "raise SystemExit(3)", "import time; time.sleep(20)"
@@ -49,6 +50,10 @@ def test_the_cpu_command_times_and_judges_a_real_job(run, capsys):
         ("--family pca centroid --job */digits", {"pca/digits", "centroid/digits"}),
         ("--contender SciPy", {"neighbors/few-columns"}),
         ("--extra --job pca/wide", {"pca/wide"}),
+        (
+            "--family tree ensemble --job */*million",
+            {"tree/predict-million", "ensemble/forest-predict-million"},
+        ),
     ],
 )
 def test_jobs_are_narrowed_by_family_name_and_contender(arguments, expected, capsys):
@@ -95,6 +100,16 @@ def test_the_parity_suite_demands_a_gpu_and_is_narrowed_with_the_benchmarks():
     assert "--require-gpu" in arguments
     assert arguments[-2:] == ["-k", "pca or kmeans"]
     assert all((machine.ROOT / name).exists() for name in arguments if name.endswith(".py"))
+
+
+def test_the_gpu_check_has_jobs_for_every_family():
+    assert {job.family for job in GPU_JOBS} == {job.family for job in CPU_JOBS}
+
+
+def test_the_gpu_check_names_a_missing_dependency():
+    _, (_, code) = gpu_check.checks(None)["Imports"]
+    without = "import sys; sys.modules['narwhals'] = None;"
+    assert "narwhals" in machine.execute(sys.executable, "-c", without + code, limit=60).problem
 
 
 def test_the_gpu_check_starts_without_any_optional_package():

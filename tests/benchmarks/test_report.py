@@ -54,6 +54,29 @@ def test_a_score_from_a_subsample_sets_no_standard():
     assert comparison.ratio == 4
 
 
+def test_a_score_that_everyone_earns_alike_sets_a_standard_from_any_share():
+    def scoring(name, accuracy, share):
+        score = Score("accuracy", accuracy, 0.01, higher_is_better=True, any_share=True)
+        return Result(name, Timing(1, 1, None), share, [score])
+
+    assert compare(scoring("gpuclassic", 0.8, 1), scoring("peer", 0.9, 0.1)).failed
+
+
+@pytest.mark.parametrize(
+    ("peak", "row"),
+    [
+        (45, "| met | 45 MiB: model 10 MiB + 3.5x the data |"),
+        (55, "| missed | 55 MiB: model 10 MiB + 4.5x the data |"),
+        (None, "|  |  |"),
+    ],
+)
+def test_memory_beyond_the_model_is_counted_in_multiples_of_the_data(peak, row, tmp_path):
+    ours = Result("gpuclassic", Timing(1, 1, peak and peak * 2**20, 10 * 2**20))
+    report = Report("Title", tmp_path / "report", {})
+    report.add_result(compare(ours, target_memory=4, data_bytes=10 * 2**20))
+    assert f"| model + 4x the data {row}" in report.markdown()
+
+
 @pytest.mark.parametrize(
     ("target", "verdict"),
     [

@@ -91,6 +91,17 @@ def test_peak_memory_counts_what_was_freed_again_but_not_the_inputs():
     assert result.timing.peak_bytes == pytest.approx(2**25, rel=0.2)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset the peak")
+def test_a_job_about_memory_tells_the_model_from_the_working_space():
+    job = replace(fakes.job(rows=2**20), target_memory=4)  # 16 MiB of data
+    ours = fakes.contender("gpuclassic", keeps=3 * 2**24)
+    comparison = run_job(job, [ours], Datasets(), seconds=0, limit=60)
+    if comparison.ours.timing.peak_bytes is None:
+        pytest.skip("this sandbox cannot reset the peak")
+    assert comparison.memory_multiple(comparison.ours) == pytest.approx(6, rel=0.1)
+    assert comparison.verdict == "missed"
+
+
 def test_only_faiss_on_avx512_gets_a_core_type_and_nobody_is_held_back(monkeypatch):
     monkeypatch.setenv("OPENBLAS_CORETYPE", "Nehalem")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

@@ -50,6 +50,23 @@ def test_a_library_that_compiles_is_warmed_up_on_the_whole_job(compiles, expecte
     assert sizes == expected
 
 
+def test_what_comes_before_and_after_the_work_is_done_once_and_not_timed(clock):
+    def spend(seconds):
+        clock.now += seconds
+
+    class Staged(fakes.Scripted):
+        def prepare(self, contender, data):
+            spend(100)
+            return lambda data: spend(2)
+
+        def conclude(self, contender, data, answer):
+            spend(1000)
+            return {"concluded": True}
+
+    timing, answer = worker.measure(Staged(), fakes.contender("a"), DATA, seconds=3)
+    assert (timing.seconds, clock.now, answer) == (2, 1106, {"concluded": True})
+
+
 def test_gpu_time_includes_queued_work_and_excludes_transfers(clock, monkeypatch):
     queue = []
 
