@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.class_weight import compute_class_weight
 
 from gpuclassic._algorithms.trees.forest import Task
 from gpuclassic._algorithms.trees.growing import Limits
@@ -118,12 +117,17 @@ class TreeModel(Estimator):
         )
 
     def _class_weights(self, codes: Array, weights: Array | None) -> np.ndarray:
-        classes = to_host(self.classes_)
         if isinstance(self.class_weight, str):
             counted = to_host(weights) if self._balances_weights and weights is not None else None
             totals = np.bincount(to_host(codes), counted)
             return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-        return compute_class_weight(self.class_weight, classes=classes, y=classes)
+        classes, given = to_host(self.classes_).tolist(), self.class_weight
+        # Spare keys alone are no mistake, since a fold of the data may lack a class.
+        if (unlisted := [c for c in classes if c not in given]) and set(given) - set(classes):
+            raise ValueError(
+                f"The classes, {unlisted}, are not in class_weight, which has {list(given)}."
+            )
+        return np.array([given.get(own, 1) for own in classes], np.float64)
 
     def _training(
         self, job: Job, y: Any, sample_weight: Any, weighs_classes: bool = True

@@ -70,6 +70,11 @@ def test_class_weights_multiply_sample_weights(names, rng):
         assert_same_tree(model, wanted)
 
 
+def test_class_weights_may_name_a_class_that_the_data_lacks():
+    model = DecisionTreeClassifier(class_weight={0: 1, 1: 3, 2: 9}).fit(X[:100], y[:100])
+    assert_array_equal(model.tree_.value[0], [[0.25, 0.75]])
+
+
 @pytest.mark.parametrize(
     ("asked", "count"),
     [(None, 40), ("sqrt", 6), ("log2", 5), (0.26, 10), (1e-9, 1), (7, 7), (99, 40)],
