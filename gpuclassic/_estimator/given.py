@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import narwhals.stable.v2 as nw
+
 from gpuclassic._backend.devices import Device, device_of
 from gpuclassic._backend.sparse import Matrix, moved
 from gpuclassic._estimator.inputs import as_floats
@@ -35,6 +37,8 @@ class Given(NamedTuple):
 
     @classmethod
     def of(cls, X: Any, device: str, n_jobs: int | None) -> "Given":
+        if nw.dependencies.is_polars_lazyframe(X):
+            raise ValueError("Input X is a lazy frame; pass X.collect().")
         if not isinstance(X, cls):
             return cls(X, device, n_jobs, {})
         device = X.device if device == "auto" else device

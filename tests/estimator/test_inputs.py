@@ -111,6 +111,7 @@ BAD = {
     "vector": (X[:, 0], "Reshape your data"),
     "cube": (X[:, :, None], "dim 3"),
     "text": (np.full(X.shape, "a"), "could not convert string"),
+    "lazy": (pl.LazyFrame(X), "lazy frame"),
     "complex": (X + 1j, "Complex data"),
     "dates": (X.astype(int).astype("datetime64[D]"), "dates"),
 }
