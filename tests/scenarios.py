@@ -246,7 +246,7 @@ CASES = {
         "balanced_subsample": _FOREST | {"class_weight": "balanced_subsample"},
         "features_by_tree": _FOREST | {"feature_sampling": "tree", "bootstrap": False},
         "categories": _FOREST | _CATEGORIES,
-        "sparse": _FOREST | _SPARSE | {"shape": (60, 30), "max_features": 1},
+        "sparse": _FOREST | _SPARSE | {"make": counts, "shape": (60, 30), "max_features": 1},
     },
     "RandomForestRegressor": {
         "defaults": _FOREST,

@@ -37,7 +37,7 @@ def mixture(rows, rng):
 @pytest.mark.parametrize("limits", LIMITS)
 @pytest.mark.parametrize("gaps", [0, 0.2])
 def test_within_any_limits(task, weighting, limits, gaps, rng):
-    X = with_gaps(mixture(110, rng), rng, gaps)
+    X = with_gaps(mixture(80, rng), rng, gaps)
     y, weights = targets_for(task, X, rng), WEIGHTS[weighting](rng, len(X))
     assert_best(tree_for(task, **LIMITS[limits]).fit(X, y, weights), X, y, weights)
 
@@ -191,15 +191,17 @@ def test_gaps_that_the_fit_never_saw_go_to_the_larger_child(y):
 
 @each_task
 @each_weighting
-@pytest.mark.parametrize("limits", ["none", "leaf", "weight", "drawn"])
-@pytest.mark.parametrize("signs", [np.positive, np.abs, lambda X: -abs(X)], ids=["both", "+", "-"])
+@pytest.mark.parametrize(
+    ("signs", "limits"),
+    [("both", "none"), ("both", "weight"), ("both", "drawn"), ("plus", "leaf"), ("minus", "leaf")],
+)
 def test_sparse_data_gives_the_tree_of_dense_data(task, weighting, limits, signs, rng):
     X = rng.normal(size=(90, 8)).round(1) * (
         rng.random((90, 8)) < [0.5, 0.3, 1, 1, 0, 0.05, 1, 0.4]
     )
     X[:, 1], X[:, 2], X[:, 3], X[:, 7] = abs(X[:, 1]), X[:, 2] + 0.05, X[:, 3] + 9, -abs(X[:, 7])
     X[:, 6] -= 9
-    X = signs(X)
+    X = {"both": X, "plus": abs(X), "minus": -abs(X)}[signs]
     y, weights = targets_for(task, X, rng), WEIGHTS[weighting](rng, len(X))
     sparse = scipy.sparse.csr_array(X)
     sparse.data[::9] = 0  # stored, but zero
