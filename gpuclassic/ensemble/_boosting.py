@@ -119,12 +119,13 @@ class AdaBoostClassifier(OverAnyClassifier):
     def _tree_learner(self, job: Job, y: Array, seeds: Iterator[int]) -> _Learn:
         parent = unfitted_member(self.estimator_, self, job, self.classes_)
         task, class_weights = parent._training(job, y, None)
+        task = task._replace(sorted_roots={})
 
         def learn(weights: Array) -> tuple[Any, Array]:
             seed = next(seeds)
             weights = weights if class_weights is None else weights * class_weights
             [tree] = grow_forest(task, EveryRow(job.device, job.X.shape[0], weights), [seed])
-            said = Packed([tree]).winners(job.X, job.has_gaps)
+            said = Packed([tree.voting(1)]).winners(job.X, job.has_gaps)
             return parent._sibling(tree, seed), said != task.targets
 
         return learn

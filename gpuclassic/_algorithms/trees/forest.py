@@ -4,6 +4,7 @@ import itertools
 from typing import NamedTuple
 
 from gpuclassic._algorithms.trees.growing import Limits, grow
+from gpuclassic._algorithms.trees.level import SortedRoots
 from gpuclassic._algorithms.trees.model import Tree
 from gpuclassic._algorithms.trees.ranking import Ranked
 from gpuclassic._algorithms.trees.sampling import DrawnRows, EveryRow
@@ -22,6 +23,7 @@ class Task(NamedTuple):
     classes: int  # 0 for regression
     is_entropy: bool
     limits: Limits
+    sorted_roots: SortedRoots | None = None  # if trees come one at a time, with the same rows
 
     def scorer(self, whole_total: int | None) -> Scorer:
         return Scorer(self.targets, self.classes, self.is_entropy, whole_total)
@@ -34,7 +36,7 @@ def grow_forest(
     scorer, rows, finished = task.scorer(sampler.whole_total), task.data.X.shape[0], []
 
     def grow_batch(batch: slice) -> list[Tree]:
-        trees = grow(task.data, scorer, task.limits, sampler.roots(seeds[batch]))
+        trees = grow(task.data, scorer, task.limits, sampler.roots(seeds[batch]), task.sorted_roots)
         finished.append(len(trees))
         report("trees", sum(finished), len(seeds))
         return trees

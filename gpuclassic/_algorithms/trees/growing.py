@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclassic._algorithms.trees.assembly import Record
-from gpuclassic._algorithms.trees.level import Search
+from gpuclassic._algorithms.trees.level import Search, SortedRoots
 from gpuclassic._algorithms.trees.model import Tree
 from gpuclassic._algorithms.trees.pruning import Prospects, Pruning, prune
 from gpuclassic._algorithms.trees.ranking import Ranked
@@ -50,7 +50,9 @@ def _twice(values: Array) -> Array:
     return xp.reshape(xp.stack([values, values], axis=1), (-1,))
 
 
-def grow(data: Ranked, scorer: Scorer, limits: Limits, roots: Roots) -> list[Tree]:
+def grow(
+    data: Ranked, scorer: Scorer, limits: Limits, roots: Roots, sorted_roots: SortedRoots | None
+) -> list[Tree]:
     device, width = scorer.device, data.X.shape[1]
     xp, (nodes, samples, keys), count = device.xp, roots, roots.nodes.count
     trees, sides = device.arange(count), xp.astype(device.arange(2), xp.uint64)
@@ -83,6 +85,7 @@ def grow(data: Ranked, scorer: Scorer, limits: Limits, roots: Roots) -> list[Tre
                 nodes=searched,
                 sizes=sizes[searched],
                 slots=slice(0, limits.features),
+                sorted_roots=None if depth or draws else sorted_roots,
                 sure=scorer.surely_allowed(
                     nodes, samples, summary.gains, contents, limits.fewest_in_leaf
                 ),

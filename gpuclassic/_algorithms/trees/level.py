@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from gpuclassic._ops.segments import Segments, first_best, order_by
 from gpuclassic._ops.trees.cuts import NO_SPLIT, Contents
 from gpuclassic._ops.trees.draws import draw_features, tie_priorities
 from gpuclassic._ops.trees.impurity import Criterion
-from gpuclassic._ops.trees.runs import Ranks, most_runs
+from gpuclassic._ops.trees.runs import Ranks, Runs, most_runs
 
 _LEAST_SLOTS = 8  # a row of ranks is read for several features at once
+
+#: The runs of one root, by their columns, for later trees that have the same rows.
+SortedRoots: TypeAlias = dict[tuple[int, ...], Runs]
 
 
 class Splits(NamedTuple):
@@ -61,6 +64,7 @@ class Search:
     sizes: np.ndarray  # of those
     slots: slice
     sure: Array  # by node: a weight with which a side is allowed for certain, or 0 if any is
+    sorted_roots: SortedRoots | None
 
     def only(self, chosen: np.ndarray) -> "Search":
         return replace(self, nodes=self.nodes[chosen], sizes=self.sizes[chosen])
@@ -133,6 +137,8 @@ class Search:
             if cuts_slots and last == first + 1:
                 wanted = min(round(cost / share), -(-slots // _LEAST_SLOTS))
                 parts = max(wanted, int(cost // device.budget()) + 1, -(-slots // most))
+                if parts > 1 and device.is_threaded:
+                    parts += -parts % threads.count()
             nodes, start = device.put(self.nodes[first:last]), self.slots.start
             for part in threads.evenly(slots, parts):
                 yield Tile(nodes, samples, slice(start + part.start, start + part.stop))

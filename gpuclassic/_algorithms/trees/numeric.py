@@ -13,15 +13,18 @@ from gpuclassic._backend.blocks import map_blocks
 from gpuclassic._backend.devices import Array, namespace
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._ops.segments import Segments
-from gpuclassic._ops.trees.cuts import NO_SPLIT, best_cuts
+from gpuclassic._ops.trees.cuts import NO_SPLIT, Passed, best_cuts
 from gpuclassic._ops.trees.runs import Runs, sorted_runs
 from gpuclassic._ops.trees.windows import Crowds, fewest_screened, windows
 
 
 def runs_of(search: Search, tile: Tile, data: RankedDense, columns: Array, features: Array) -> Runs:
     """The runs of a tile, in ``columns``, which is one of the maps of ``data``."""
-    begins = search.contents.begins[tile.nodes]
-    return sorted_runs(tile.samples, begins, search.rows, data.ranks, columns[features])
+    kept = {} if search.sorted_roots is None else search.sorted_roots
+    if (key := (id(columns), tile.slots.start, tile.slots.stop)) not in kept:
+        begins = search.contents.begins[tile.nodes]
+        kept[key] = sorted_runs(tile.samples, begins, search.rows, data.ranks, columns[features])
+    return kept[key]
 
 
 def _around_cuts(
@@ -64,7 +67,14 @@ def _search_whole(search: Search, data: RankedDense, columns: Array, tile: Tile)
         return None
     nodes = xp.reshape(tile.nodes[:, None] + xp.zeros_like(features), (-1,))
     slots, features = Segments.even(nodes, *features.shape), xp.reshape(features, (-1,))
-    scores, cuts = best_cuts(nodes, runs, search.contents, search.criterion, search.fewest, False)
+    passed = (
+        None
+        if search.sorted_roots is None
+        else Passed.nothing(nodes, search.contents, search.criterion)
+    )
+    scores, cuts = best_cuts(
+        nodes, runs, search.contents, search.criterion, search.fewest, False, passed
+    )
     priorities = search.priorities(nodes, features)
     best = search.choose(scores, priorities, slots)
     features, cuts, begins = features[best], cuts[best], search.contents.begins[tile.nodes]
@@ -104,6 +114,7 @@ def numeric_splits(search: Search, data: RankedDense) -> list[Splits]:
     device, criterion, classes = search.device, search.criterion, search.contents.totals.shape[1]
     is_large = search.sizes >= fewest_screened(search.contents, criterion)
     screens = device.runs_kernels and search.is_first_round and not criterion.is_entropy
+    screens &= search.sorted_roots is None
     # The screen costs a round of calls, which small data does not repay.
     least_work = device.call_cost / (16 * device.recheck_cost)
     is_large &= screens and search.sizes[is_large].sum() * search.slots.stop > least_work

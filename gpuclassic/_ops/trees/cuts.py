@@ -3,14 +3,21 @@
 from typing import NamedTuple
 
 from gpuclassic._backend.devices import device_of
-from gpuclassic._backend.kernels.language import Array, Formula, lane_items, prefetch, where
+from gpuclassic._backend.kernels.language import (
+    Array,
+    Formula,
+    formula,
+    lane_items,
+    prefetch,
+    where,
+)
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._ops.segments import Segments, first_best, order_by
 from gpuclassic._ops.trees.impurity import Criterion, split_score
 from gpuclassic._ops.trees.runs import Runs
 
 NO_SPLIT = float("-inf")
-_AHEAD = 16  # samples
+_AHEAD, _IN_CACHE = 16, 4096  # samples
 
 
 class Contents(NamedTuple):
@@ -33,10 +40,19 @@ class Contents(NamedTuple):
 
 
 class Passed(NamedTuple):
-    """The samples of each run's node that are on the left before the run begins."""
+    """The samples of each run's node that are on the left before the run begins.
+
+    Runs that come with this are taken to be long, and are scanned in the way that suits those.
+    """
 
     counts: Array
     totals: Array
+
+    @classmethod
+    def nothing(cls, nodes: Array, contents: Contents, criterion: Criterion) -> "Passed":
+        device = device_of(nodes)
+        totals = device.zeros((nodes.shape[0], contents.width(criterion)), device.xp.int64)
+        return cls(device.xp.zeros_like(nodes), totals)
 
 
 def _class_sums(
@@ -82,8 +98,7 @@ def best_cuts(
     xp, (term, labelled, by_class, is_entropy) = device.xp, criterion
     if segments.total == 0:
         return device.full(nodes.shape, NO_SPLIT, xp.float64), xp.zeros_like(nodes)
-    zeros = device.zeros((segments.count, contents.width(criterion)), xp.int64)
-    (counts, before), owners = passed or (zeros[:, 0], zeros), segments.owners
+    (counts, before), owners = passed or Passed.nothing(nodes, contents, criterion), segments.owners
     of_runs, nodes, cuts = nodes, nodes[owners], segments.counted_from(xp.ones_like(nodes))
     places = keys[: segments.total] & (1 << shift) - 1
     terms = xp.take(contents.terms, contents.begins[nodes] + places, axis=0)
@@ -134,6 +149,12 @@ def _piece_totals(
                 before[piece, 1] += terms[sample, 1]
 
 
+@formula
+def _may_cut(keys: Array, at: int, mask: int, cut: int, least: int, most: int) -> bool:
+    rises = at + 1 == keys.shape[0] or keys[at + 1] > keys[at] | mask
+    return rises and cut >= least and cut <= most
+
+
 @kernel(lanes=128)
 def _best_cuts(
     scores: Array,
@@ -163,7 +184,7 @@ def _best_cuts(
     by_class: bool,
     is_entropy: bool,
     late: bool,
-    has_passed: bool,
+    is_long: bool,
 ) -> None:
     """A piece's row of ``before`` has the totals of its run's earlier pieces, and is scratch."""
     for piece in lane_items():
@@ -172,14 +193,14 @@ def _best_cuts(
         own, total = min(piece, before.shape[0] - 1), totals[node, 1]
         least, most = fewest, sizes[node] - fewest
         n_left, left, right = 0, 0, purities[node]
-        if edges[piece] == start and (by_class or has_passed):
+        if edges[piece] == start and (by_class or is_long):
             for c in range(before.shape[1]):
                 before[own, c] = 0
-        if has_passed:
+        if is_long:
             least, most = least - passed_counts[owners[piece]], most - passed_counts[owners[piece]]
             for c in range(before.shape[1]):
                 before[own, c] += passed[owners[piece], c]
-        has_begun = has_passed or edges[piece] > start
+        has_begun = is_long or edges[piece] > start
         if has_begun and by_class:
             right = 0
             for c in range(before.shape[1]):
@@ -189,13 +210,17 @@ def _best_cuts(
         elif has_begun:
             left = before[own, 1]
             n_left = before[own, 0] + left if labelled else before[own, 0]
-        best, best_cut = NO_SPLIT, 0
+        if is_long and edges[piece] == start:
+            for at in range(begin, begin + min(edges[piece + 1] - start, _IN_CACHE), 4):
+                prefetch(terms, 2 * at)
+        best, best_cut, last = NO_SPLIT, 0, keys.shape[0] - 1
         for at in range(edges[piece], edges[piece + 1]):
             key, cut = keys[at], at + 1 - start
             moved, second = terms[begin + (key & mask), 0], terms[begin + (key & mask), 1]
-            prefetch(terms, 2 * (begin + edges[piece + 1] - start + cut))  # the next run's
-            if has_passed:  # a window's terms are read only once, so they are not in the cache
-                prefetch(terms, 2 * (begin + (keys[min(at + _AHEAD, keys.shape[0] - 1)] & mask)))
+            if is_long:  # its terms are not in the cache
+                prefetch(terms, 2 * (begin + (keys[min(at + _AHEAD, last)] & mask)))
+            else:
+                prefetch(terms, 2 * (begin + edges[piece + 1] - start + cut))  # the next node's
             n_left += moved
             if by_class:
                 had = before[own, second]
@@ -207,8 +232,8 @@ def _best_cuts(
                 left += moved * second if labelled else second
                 right = total - left
             n_right = weight - n_left
-            rises = at + 1 == keys.shape[0] or keys[at + 1] > key | mask
-            if rises and min(n_left, n_right) >= lightest and cut >= least and cut <= most:
+            lighter = min(n_left, n_right)
+            if is_long or (lighter >= lightest and _may_cut(keys, at, mask, cut, least, most)):
                 score = split_score(
                     left,
                     right,
@@ -221,7 +246,10 @@ def _best_cuts(
                     is_entropy=is_entropy,
                 )
                 wins = score >= best if late else score > best
-                best, best_cut = where(wins, score, best), where(wins, cut, best_cut)
+                if not is_long:  # a win is hard to foresee in a short run, and rare in a long one
+                    best, best_cut = where(wins, score, best), where(wins, cut, best_cut)
+                elif wins and lighter >= lightest and _may_cut(keys, at, mask, cut, least, most):
+                    best, best_cut = score, cut
         scores[piece], cuts[piece] = best, best_cut
 
 
@@ -251,7 +279,7 @@ def _best_cuts_fast(
         *(passed or (nodes, before)),
         **criterion._asdict(),
         late=late,
-        has_passed=passed is not None,
+        is_long=passed is not None,
     )
     if pieces.are_whole:
         return scores, cuts

@@ -75,8 +75,7 @@ def windows(
     samples = whole.counted_from(contents.begins[nodes[runs // slots]])
     rows, terms = rows[samples], xp.take(contents.terms, samples, axis=0)
     gaps = whole.sums(bins.table[xp.astype(rows, xp.int64), columns[runs][whole.owners]] == GAP_BIN)
-    totals = device.zeros((whole.count, contents.width(criterion)), xp.int64)
-    return Windows(runs, whole, rows, terms, Passed(xp.zeros_like(runs), totals), gaps > 0)
+    return Windows(runs, whole, rows, terms, Passed.nothing(runs, contents, criterion), gaps > 0)
 
 
 @kernel()
