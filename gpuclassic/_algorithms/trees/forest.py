@@ -45,7 +45,7 @@ def grow_forest(
     cost = 40 * len(seeds) * rows * task.limits.features
     has_few = len(seeds) < threads.count()  # then threads share each level instead
     batches = row_blocks(
-        scorer.device, len(seeds), rows * (128 + 2 * task.classes), cost * (not has_few)
+        scorer.device, len(seeds), rows * (96 + 2 * task.classes), cost * (not has_few)
     )
     found = map(grow_batch, batches) if has_few else map_blocks(scorer.device, grow_batch, batches)
     return list(itertools.chain.from_iterable(found))

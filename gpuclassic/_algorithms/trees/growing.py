@@ -59,6 +59,7 @@ def grow(
     record, root_keys, depth = Record(device), keys, 0
     draws, pruning, parents = limits.features < width, limits.pruning, np.empty(0, int)
     del roots  # so that the first level's samples can go
+    samples = scorer.prepared(samples)
     while True:
         summary = scorer.summarise(nodes, samples)
         contents, may_split = summary.contents, summary.is_mixed

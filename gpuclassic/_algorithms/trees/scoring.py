@@ -61,7 +61,7 @@ class Scorer:
         self.targets, self.width = targets, max(classes, 1)
         self.classes = classes and max(classes, 2)  # one class is scored as two
         self.table, self.table_scale = device.zeros(1, device.xp.int64), None
-        most = max(8 * targets.shape[0], 1 << 16) if is_entropy else 1 << 31
+        most = max(8 * targets.shape[0], 1 << 16) if is_entropy else (1 << 31) - 1
         self.is_whole = bool(classes and whole_total and whole_total <= most)
         term = impurity.scaled_x_log_x if is_entropy else impurity.scaled_square
         if whole_total and self.is_whole:
@@ -73,6 +73,14 @@ class Scorer:
         self.term, by_class = term, is_entropy or classes > 2
         scanned = term if by_class else impurity.whole_square  # unused, so one build serves all
         self.criterion = Criterion(scanned, classes > 0, by_class, is_entropy)
+
+    def prepared(self, samples: Samples) -> Samples:
+        """Whole weights need no scale, so their terms are made once and move with the samples."""
+        if not self.is_whole:
+            return samples
+        xp, (rows, weights) = self.device.xp, samples
+        terms = xp.stack([xp.astype(weights, xp.int32), xp.take(self.targets, rows)], axis=1)
+        return Samples(rows, terms)
 
     def _frames(self, nodes: Segments, samples: Samples) -> tuple[Array, Array]:
         """The scales for ``quantise``, and whether each node's targets differ."""
@@ -91,6 +99,8 @@ class Scorer:
         xp = self.device.xp
         least = widen(xp.where(contents.lightest > 1, contents.lightest, 0))
         if fewest > 1:
+            if self.is_whole:
+                samples = Samples(samples.rows, widen(samples.weights[:, 0]))
             heaviest = node_extremes(nodes, samples, self.targets)[:, 0] * gains + 1 - self.is_whole
             least = xp.maximum(least, (fewest - 1) * heaviest + 0.5)
         return xp.where(least > 0, least + 2.0**-40 * widen(contents.weight), least)
@@ -100,9 +110,10 @@ class Scorer:
         xp, means = device.xp, None
         if self.is_whole:
             frames = device.full((nodes.count, 3), 1.0, xp.float64)
+            terms = samples.weights
         else:
             frames, is_mixed = self._frames(nodes, samples)
-        terms = quantise(nodes, samples, self.targets, frames, labelled)
+            terms = quantise(nodes, samples, self.targets, frames, labelled)
         totals = term_totals(terms, nodes, self.classes)
         if labelled:
             found = class_mixtures(totals, self.table, self.term)

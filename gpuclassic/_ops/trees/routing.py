@@ -33,6 +33,7 @@ MOST_FEATURES = 1 << 29
 _GAPS_RIGHT, _MASKED, _LISTED = 1, 2, 4
 _MASK_BITS = 52
 _WALKERS = 256
+_IN_DOUBT = 2
 _AHEAD = 32  # samples
 
 
@@ -159,7 +160,9 @@ def partition(
     xp, chosen = nodes.held_by.xp, nodes.counted_from(begins)
     right = _go_right(X, samples.rows[chosen], nodes.owners, tests)
     chosen = chosen[order_by(2 * nodes.owners + xp.astype(right, xp.int64))]
-    return Samples(samples.rows[chosen], samples.weights[chosen]), nodes.sums(~right)
+    return Samples(samples.rows[chosen], xp.take(samples.weights, chosen, axis=0)), nodes.sums(
+        ~right
+    )
 
 
 @kernel()
@@ -197,16 +200,21 @@ def _choose_sides(
                 mark += 1
             doubtful = mark - first - 1 - BINS // 2
         for at in across(edges[piece], edges[piece + 1]):
-            row, own = like(rows[offset + at], at), 0
+            row, side = like(rows[offset + at], at), _IN_DOUBT
             if doubtful < BINS:
-                prefetch(
-                    bins,
-                    rows[min(offset + at + _AHEAD, rows.shape[0] - 1)] * bins.shape[1] + feature,
-                )
+                later = rows[min(offset + at + _AHEAD, rows.shape[0] - 1)]
+                prefetch(bins, later * bins.shape[1] + feature)
                 own = like(bins[row, feature], at)
-            right = where(own > doubtful, 1, 0)
-            if own == doubtful or doubtful == BINS or (not is_plain and own == GAP_BIN):
-                right = _step(
+                side = where(own > doubtful, 1, 0)
+                side = where((own == doubtful) | (own == GAP_BIN), _IN_DOUBT, side)
+            if not is_sparse:
+                prefetch(X, where(side == _IN_DOUBT, row * width + feature, 0))
+            sides[at] = side
+        for at in across(edges[piece], edges[piece + 1]):
+            side = like(sides[at], at)
+            if side == _IN_DOUBT:
+                row = like(rows[offset + at], at)
+                side = _step(
                     X,
                     columns,
                     row_starts,
@@ -220,8 +228,8 @@ def _choose_sides(
                     is_sparse=is_sparse,
                     is_plain=is_plain,
                 )
-            sides[at] = right
-            count += 1 - right
+                sides[at] = side
+            count += 1 - side
         count = team_sum(count)
         if lane() == 0:
             lefts[piece] = count
@@ -276,10 +284,10 @@ def _partition_fast(
     table, marks = (sides[None, :], tests.thresholds) if bins is None else (bins.table, bins.marks)
     inputs = (samples.rows, offsets, *pieces[:2], table, marks.reshape(-1), *operands)
     _choose_sides.launch(pieces.size, sides, lefts, *inputs, **constants)
-    moved, lefts = Samples(*(device.empty(nodes.total, a.dtype) for a in samples)), running(lefts)
-    _move_samples.launch(
-        pieces.size, *moved, *samples, sides, lefts, nodes.starts, offsets, *pieces
-    )
+    moved = Samples(*(device.empty((nodes.total, *a.shape[1:]), a.dtype) for a in samples))
+    lefts = running(lefts)
+    new, old = ((own.rows, own.weights.view(xp.int64).reshape(-1)) for own in (moved, samples))
+    _move_samples.launch(pieces.size, *new, *old, sides, lefts, nodes.starts, offsets, *pieces)
     lefts = lefts[pieces.firsts]
     return moved, lefts[1:] - lefts[:-1]
 

@@ -31,7 +31,8 @@ class Samples(NamedTuple):
     """The rows in a level's nodes, node after node. A row is there once for each tree."""
 
     rows: Array  # int32
-    weights: Array  # float64, above zero
+    #: float64 above zero; or, once they are known to be the same in every node, int32 terms.
+    weights: Array
 
 
 @op

@@ -174,6 +174,9 @@ def _windows_fast(
     by_run = xp.take(counts, pieces.firsts, axis=0)
     below, inside, gaps = (by_run[1:, :] - by_run[:-1, :]).T
     inside = Segments.sized(inside)
-    chosen = device.empty(inside.total, rows.dtype), device.empty((inside.total, 2), xp.int64)
+    chosen = (
+        device.empty(inside.total, rows.dtype),
+        device.empty((inside.total, 2), contents.terms.dtype),
+    )
     _select.launch(pieces.size, counts, *chosen, *inputs, is_counting=False)
     return Windows(kept, inside, *chosen, Passed(device.put(below), passed), gaps > 0)
