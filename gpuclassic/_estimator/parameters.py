@@ -99,13 +99,24 @@ N_JOBS = (
 
 
 def check(owner: str, name: str, value: Any, rule: Rule) -> None:
-    if not any(alternative.holds(value) for alternative in rule):
-        allowed = " or ".join(alternative.description for alternative in rule)
-        raise InvalidParameterError(
-            f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead."
-        )
+    if any(alternative.holds(value) for alternative in rule):
+        return
+    allowed = " or ".join(alternative.description for alternative in rule)
+    raise InvalidParameterError(
+        f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r} instead."
+    )
+
+
+#: The last plain value that passed each rule. Checking is slow beside predicting one row.
+_passed: dict[tuple[type, str], Any] = {}
 
 
 def check_all(estimator: Any, rules: Mapping[str, Rule]) -> None:
+    """A class has one rule for each name."""
+    kind = type(estimator)
     for name, rule in rules.items():
-        check(type(estimator).__name__, name, getattr(estimator, name), rule)
+        value = getattr(estimator, name)
+        if _passed.get((kind, name), _passed) is not value:
+            check(kind.__name__, name, value, rule)
+            if type(value) in (type(None), bool, int, float, str):
+                _passed[kind, name] = value

@@ -34,7 +34,7 @@ _GAPS_RIGHT, _MASKED, _LISTED = 1, 2, 4
 _MASK_BITS = 52
 _WALKERS = 256
 _IN_DOUBT = 2
-_AHEAD = 32  # samples
+_AHEAD = 16  # samples
 
 
 class Tests(NamedTuple):
@@ -192,7 +192,7 @@ def _choose_sides(
         node, count = owners[piece], 0
         link, offset = links[node], offsets[node]
         feature, doubtful = _feature(link), BINS
-        is_long = edges[piece + 1] - edges[piece] >= _AHEAD
+        is_long = edges[piece + 1] - edges[piece] >= 2 * _AHEAD
         if not is_sparse and is_long and link & (_MASKED | _LISTED) == 0:
             first = feature * BINS
             mark = lower_bound(marks, first, first + BINS - 1, thresholds[node])

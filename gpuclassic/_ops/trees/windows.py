@@ -50,7 +50,7 @@ class Windows(NamedTuple):
 
 def fewest_screened(contents: Contents, criterion: Criterion) -> int:
     """The size of node from which a histogram repays its cells."""
-    return 24 * _histogram_rows(contents, criterion)
+    return 10 * _histogram_rows(contents, criterion)
 
 
 def _histogram_rows(contents: Contents, criterion: Criterion) -> int:
