@@ -139,7 +139,7 @@ class AdaBoostClassifier(OverAnyClassifier):
 
         def learn(weights: Array) -> tuple[Any, Array]:
             member = seeded(self.estimator_, next(seeds))
-            member.fit(X, y, sample_weight=job.device.xp.asarray(weights, copy=True))
+            member.fit(X, y, sample_weight=job.device.xp.astype(weights, weights.dtype, copy=True))
             return member, positions(self.classes_, member.predict(X), job.device) != codes
 
         return learn

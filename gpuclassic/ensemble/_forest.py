@@ -96,6 +96,7 @@ class Forest(Ensemble, TreeModel):
             self.estimator_ = self._member(**{p: getattr(self, p) for p in self.estimator_params})
             codes = np.arange(task.classes, dtype=np.float64) if task.classes else None
             parent = unfitted_member(self.estimator_, self, job, codes)
+            parent._gappy = self._gappy
             self.estimators_ = kept + list(map(parent._sibling, trees, seeds))
             for member, seed in zip(self.estimators_[len(kept) :], seeds, strict=True):
                 member._sample = Sample(draw, seed)

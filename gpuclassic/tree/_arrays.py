@@ -23,7 +23,8 @@ class TreeArrays:
 
     n_outputs = 1
 
-    def __init__(self, tree: Tree, categories: Categories) -> None:
+    def __init__(self, tree: Tree, categories: Categories, gappy: tuple[int, ...]) -> None:
+        self.features_with_gaps = gappy
         self.grown, self.categories = tree, categories
         self.n_features = len(categories)
         self.node_count = self.capacity = tree.node_count
@@ -31,7 +32,7 @@ class TreeArrays:
         self.max_n_classes = tree.width
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TreeArrays, (self.grown, self.categories)
+        return TreeArrays, (self.grown, self.categories, self.features_with_gaps)
 
     @functools.cached_property
     def packed(self) -> Packed:

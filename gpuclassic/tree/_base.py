@@ -161,6 +161,7 @@ class TreeModel(Estimator):
         self.is_categorical_ = is_categorical if is_categorical.any() else None
         self.n_outputs_ = 1
         data = rank_columns(job.X, job.has_gaps, is_categorical)
+        self._gappy = data.gappy
         is_entropy = self.criterion in ("entropy", "log_loss")
         return Training(
             Task(data, targets, classes, is_entropy, self._limits(rows, columns)), weights

@@ -45,7 +45,7 @@ class DecisionTree(TreeModel):
 
     def _adopt(self, tree: Tree) -> None:
         assert self._categories is not None
-        self.tree_ = TreeArrays(tree, self._categories)
+        self.tree_ = TreeArrays(tree, self._categories, self._gappy)
         self.max_features_ = self._features_drawn(self.n_features_in_)
 
     def _sibling(self, tree: Tree, seed: int) -> Self:

@@ -27,6 +27,7 @@ FLOAT64_ON_PURPOSE = {
     "choose_centres|closer_scores": "canonical scores, for what a float32 filter lets through",
     "group_sums": "exact sums",
     "sparse_times_|sparse_overlap": "sparse products are defined in float64",
+    "choose_sides|descend": "a threshold lies between two float32 values",
     "lift.*float64": "the rows or the frame are float64",
 }
 
@@ -39,6 +40,7 @@ MIXED_ON_PURPOSE = {
 FILTERS = {
     "choose_centres": {"scratch", "upper", "lower"},
     "sparse_overlap": {"totals"},
+    "bound_runs": {"found", "bounds"},
 }
 
 for module in pkgutil.walk_packages(gpuclassic._ops.__path__, "gpuclassic._ops."):

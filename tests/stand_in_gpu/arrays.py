@@ -192,7 +192,7 @@ for _make, _names in [
     (_attribute, "dtype flags itemsize nbytes ndim shape size"),
     (_view, "T mT"),
     (_conversion, "__bool__ __float__ __int__ item tolist"),
-    (_method, "all any astype copy cumsum max min nonzero reshape sum take view"),
+    (_method, "all any astype copy cumsum max min nonzero reshape sort sum take view"),
     (_method, "__abs__ __invert__ __neg__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__"),
     (_method, "__matmul__ __rmatmul__"),
     *((_method, f"__{name}__ __r{name}__ __i{name}__") for name in _BINARY.split()),

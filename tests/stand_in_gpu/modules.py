@@ -19,13 +19,15 @@ from tests.stand_in_gpu.real_cupy import check_call
 
 _ON_THE_HOST = """
     bool_ int8 int16 int32 int64 intp uint8 uint16 uint32 uint64 float16 float32 float64 complex64
-    complex128 floating complexfloating dtype inf nan finfo iinfo isdtype issubdtype result_type
+    complex128 integer floating complexfloating dtype inf nan finfo iinfo isdtype issubdtype
+    result_type
 """
 _ON_THE_CARD = """
-    abs add all any arange argmax argmin argpartition argsort bincount broadcast_arrays concatenate
-    conj count_nonzero cumsum diagonal empty exp eye flip full full_like isfinite isnan log max
-    maximum min minimum moveaxis nonzero ones ones_like pad reshape round searchsorted sign sort
-    sqrt stack sum take take_along_axis tile trace unique where zeros zeros_like
+    abs add all any arange argmax argmin argpartition argsort bincount broadcast_arrays ceil
+    concatenate conj count_nonzero cumsum diagonal empty empty_like exp eye flip full full_like
+    isfinite isinf isnan log log2 max maximum min minimum moveaxis nonzero ones ones_like pad
+    reshape round searchsorted sign sort sqrt stack sum take take_along_axis tile trace unique where
+    zeros zeros_like
 """
 # array-api-compat looks these up as it is imported.
 _NEVER_CALLED = """
@@ -43,7 +45,8 @@ def _empty(shape, dtype=float):
 
 
 def _function(path):
-    function = _empty if path == "empty" else operator.attrgetter(path)(np)
+    dirty = {"empty": _empty, "empty_like": lambda a, dtype=None: _empty(a.shape, dtype or a.dtype)}
+    function = dirty.get(path) or operator.attrgetter(path)(np)
     return functools.wraps(function)(lambda *a, **keywords: call(path, function, *a, **keywords))
 
 

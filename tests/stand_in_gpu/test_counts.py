@@ -4,8 +4,18 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
-from gpuclassic import PCA, NearestCentroid, NearestNeighbors
+from gpuclassic import (
+    PCA,
+    AdaBoostClassifier,
+    BaggingClassifier,
+    KNeighborsClassifier,
+    NearestCentroid,
+    NearestNeighbors,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from gpuclassic._algorithms import kmeans, neighbors
 from gpuclassic._algorithms.seeding import kmeans_plusplus
 from gpuclassic._backend.devices import Cuda
@@ -145,3 +155,81 @@ def test_a_planted_wait_is_caught(card, monkeypatch):
     monkeypatch.setattr(kmeans, "group_sums", checked_sums)
     with pytest.raises(AssertionError, match="too many waits"):
         assert_constant(iteration_costs(card, 2_000, 8), calls=35, waits=1)
+
+
+def classes_of(card, rows, columns=16):
+    X = np.random.default_rng(0).normal(size=(rows, columns)).astype(np.float32)
+    return card.put(X), card.put(np.random.default_rng(1).integers(2, size=rows))
+
+
+def forest_cost(card, rows, trees, depth):
+    forest = RandomForestClassifier(trees, max_depth=depth, random_state=0)
+    return cost(forest.fit, *classes_of(card, rows))
+
+
+@pytest.mark.parametrize("is_screened", [False, True], ids=["sorted", "screened"])
+def test_a_forest_costs_the_same_for_any_number_of_trees_and_rows(is_screened, card, monkeypatch):
+    if is_screened:
+        monkeypatch.setattr(Cuda, "call_cost", 0)
+    costs = [forest_cost(card, rows, trees, 1) for rows, trees in ((2_000, 3), (20_000, 40))]
+    assert_constant(costs, calls=800, waits=40)
+
+
+def test_each_level_of_a_forest_costs_a_bounded_number_of_calls(card, monkeypatch):
+    monkeypatch.setattr(Cuda, "call_cost", 0)
+    for step in increments([forest_cost(card, 8_000, 20, depth) for depth in (1, 2, 3, 4)]):
+        assert 0 < step["calls"] + step["launches"] <= 600
+        assert step["waits"] <= 25
+
+
+def test_each_round_of_boosting_costs_the_same_and_sorts_nothing(card):
+    costs = []
+    for rounds in (1, 2, 3):
+        with counting() as counts:
+            AdaBoostClassifier(n_estimators=rounds).fit(*classes_of(card, 5_000))
+        costs.append(counts.totals() | {"sorts": counts.calls["sort"]})
+    assert_constant(increments(costs), calls=500, waits=40)
+    assert costs[0]["sorts"] == costs[-1]["sorts"] > 0
+
+
+def test_a_forest_predicts_in_two_launches(card):
+    costs = []
+    for rows, trees in ((500, 2), (20_000, 30)):
+        X, y = classes_of(card, rows)
+        forest = RandomForestClassifier(trees, max_depth=6).fit(X, y)
+        forest.predict(X)  # the trees go over once
+        costs.append(cost(forest.predict, X))
+    assert_constant(costs, calls=20, waits=1)
+    assert costs[0]["launches"] == 2
+
+
+@pytest.mark.parametrize(
+    "ensemble",
+    [
+        BaggingClassifier(max_features=0.5, n_estimators=3, oob_score=True),
+        BaggingClassifier(KNeighborsClassifier(), n_estimators=3),
+        AdaBoostClassifier(RandomForestClassifier(2, max_depth=2), n_estimators=3),
+        VotingClassifier(
+            [
+                ("knn", KNeighborsClassifier()),
+                ("centroid", NearestCentroid()),
+                ("boosted", AdaBoostClassifier(n_estimators=2)),
+                ("bagged", BaggingClassifier(n_estimators=2)),
+            ]
+        ),
+    ],
+    ids=["bagged trees", "bagged k-NN", "boosted forests", "voting"],
+)
+@pytest.mark.parametrize("wrap", [np.asarray, np.ndarray.tolist], ids=["array", "list"])
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
+def test_an_ensemble_moves_its_data_once(ensemble, wrap, cupy, monkeypatch, rng):
+    def put(device, array, dtype=None):
+        uploads.append(isinstance(array, np.ndarray) and array.shape == X.shape)
+        return real_put(device, array, dtype)
+
+    X, uploads, real_put = rng.normal(size=(301, 7)), [], Cuda.put
+    monkeypatch.setattr(Cuda, "put", put)
+    ensemble = clone(ensemble).set_params(device="cuda:1").fit(wrap(X), X[:, 0] * X[:, 1] > 0)
+    assert (ensemble.device_, sum(uploads)) == ("cuda:1", 1)
+    assert isinstance(ensemble.predict(wrap(X)), np.ndarray)
+    assert sum(uploads) == 2

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
 
 import gpuclassic
 from gpuclassic import (
@@ -13,17 +14,18 @@ from gpuclassic import (
     KMeans,
     KNeighborsClassifier,
     KNeighborsRegressor,
-    NearestCentroid,
     NearestNeighbors,
+    RandomForestRegressor,
 )
 from gpuclassic._backend.devices import CPU, choose_device, device_of, is_cuda_sparse, to_host
 from gpuclassic._ops.examples import EXAMPLES
-from tests.scenarios import METHODS, public_estimators
+from tests.scenarios import METHODS, build, public_estimators
 from tests.stand_in_gpu.arrays import counting
 from tests.test_parity import arrays, assert_parity
 
 X, y = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) % 3
 PLACES = ["cpu", "cuda:0", "cuda:1"]
+CLASSIFIERS = [kind for kind in public_estimators() if is_classifier(build(kind))]
 
 pytestmark = pytest.mark.usefixtures("cupy")
 every_estimator = pytest.mark.parametrize("kind", public_estimators())
@@ -34,7 +36,7 @@ def at(place, array):
 
 
 def seeded(kind, **parameters):
-    model = kind(**parameters)
+    model = build(kind, **parameters)
     return model.set_params(random_state=0) if "random_state" in model.get_params() else model
 
 
@@ -82,16 +84,16 @@ def test_a_model_fitted_on_one_device_predicts_on_the_others(kind, fitted_on):
         assert_same(results, wanted)
 
 
-@pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor, NearestCentroid])
+@pytest.mark.parametrize("kind", [*CLASSIFIERS, KNeighborsRegressor, RandomForestRegressor])
 @pytest.mark.parametrize(
     ("X_at", "y_at"), [("cpu", "cuda:1"), ("cuda:1", "cpu"), ("cuda:1", "cuda:0")]
 )
 def test_classes_follow_y_and_predictions_follow_X(kind, X_at, y_at):
-    model = kind().fit(at(X_at, X), at(y_at, y))
+    model = seeded(kind).fit(at(X_at, X), at(y_at, y))
     predicted = model.predict(at(X_at, X))
     assert places(predicted) == {X_at}
     assert not hasattr(model, "classes_") or places(model.classes_) == {y_at}
-    assert_same(predicted, kind().fit(X, y).predict(X))
+    assert_same(predicted, seeded(kind).fit(X, y).predict(X))
 
 
 def test_several_outputs_come_back_together_from_another_device():
@@ -108,17 +110,19 @@ def test_starts_and_weights_may_live_on_another_card():
     assert_array_equal(model.cluster_centers_, wanted.cluster_centers_)
 
 
-@pytest.mark.parametrize("kind", [KNeighborsClassifier, NearestCentroid])
+@pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_text_labels_stay_in_numpy(kind, card):
     text = np.array(["ant", "bee", "cat"])[y]
-    model = kind().fit(card.put(X), text)
-    assert_array_equal(model.predict(card.put(X)), kind().fit(X, text).predict(X), strict=True)
-    assert model.score(card.put(X), text) == kind().fit(X, y).score(X, y)
+    model = seeded(kind).fit(card.put(X), text)
+    assert_array_equal(
+        model.predict(card.put(X)), seeded(kind).fit(X, text).predict(X), strict=True
+    )
+    assert model.score(card.put(X), text) == seeded(kind).fit(X, y).score(X, y)
 
 
 @every_estimator
 def test_pickles_hold_host_arrays_only(kind, card):
-    model = kind().fit(card.put(X), card.put(y))
+    model = seeded(kind).fit(card.put(X), card.put(y))
     wanted = outputs(model, card.put(X))
     data = pickle.dumps(model)
     assert b"cupy" not in data

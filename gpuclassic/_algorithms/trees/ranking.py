@@ -24,12 +24,16 @@ class RankedDense:
     """
 
     X: Array
-    has_gaps: bool
+    gappy: tuple[int, ...]  # the features that have gaps
     ranks: Ranks
     bins: Bins
     numeric: Array | None
     gaps_first: Array | None  # a second column for each numeric one with gaps, where they rank 0
     categorical: Array | None
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.gappy)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class RankedSparse:
     ranks: Ranks  # of each stored value
     features: Array  # of each rank
     values: Array
+    gappy = ()
     has_gaps = False
     bins = None
 
@@ -138,7 +143,7 @@ def _rank_dense(X: Array, gappy: np.ndarray, is_categorical: np.ndarray) -> Rank
         return device.put(np.where(kind, found, -1)) if kind.any() else None
 
     maps = columns(~is_categorical, own), columns(twins >= 0, twins), columns(is_categorical, own)
-    return RankedDense(X, bool(gappy.any()), *_tables(parts, marks), *maps)
+    return RankedDense(X, tuple(np.flatnonzero(gappy).tolist()), *_tables(parts, marks), *maps)
 
 
 def rank_columns(X: Matrix, has_gaps: bool, is_categorical: np.ndarray) -> Ranked:

@@ -64,6 +64,8 @@ def _contents(
     weights = xp.astype(samples.weights, xp.int64)
     second = signal * classes // 1900 if classes else (signal - 900) * weights // 1000
     terms = make.device.put(xp.stack([weights, second], axis=1))
+    if classes and criterion.term is impurity.whole_square:
+        terms = xp.astype(terms, xp.int32)
     totals, ones = term_totals(terms, nodes, classes), xp.ones_like(nodes.sizes)
     weight, purity = nodes.sums(weights), ones
     if classes:

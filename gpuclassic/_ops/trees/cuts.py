@@ -125,7 +125,7 @@ def best_cuts(
     return xp.where(found, scores[best], NO_SPLIT), xp.where(found, cuts[best], 0)
 
 
-@kernel(lanes=128)
+@kernel()
 def _piece_totals(
     before: Array,
     keys: Array,
@@ -155,7 +155,7 @@ def _may_cut(keys: Array, at: int, mask: int, cut: int, least: int, most: int) -
     return rises and cut >= least and cut <= most
 
 
-@kernel(lanes=128)
+@kernel()
 def _best_cuts(
     scores: Array,
     cuts: Array,

@@ -104,18 +104,6 @@ class Description:
             if are_tiny(thresholds[features == feature], self.digits.decimals)
         }
 
-    @functools.cached_property
-    def _features_with_gaps(self) -> set[int]:
-        """Those for which some split must have learned where gaps go.
-
-        A split that saw none sends them to the child with more rows, and right in a tie.
-        """
-        tree = self.tree
-        sizes = tree.n_node_samples
-        left_is_larger = sizes[tree.children_left] > sizes[tree.children_right]
-        learned = np.isinf(tree.threshold) | (left_is_larger != tree.missing_go_to_left)
-        return set(tree.feature[learned & (tree.children_left != LEAF)].tolist())
-
     def condition(self, node: int, right: bool = False, alone: bool = False) -> str:
         """What holds for the rows that go one way. ``alone`` if the other way's is not shown."""
         tree, markup = self.tree, self.markup
@@ -131,7 +119,7 @@ class Description:
 
         shows_gaps = self._show_missing
         if shows_gaps is None:
-            shows_gaps = feature in self._features_with_gaps
+            shows_gaps = feature in tree.features_with_gaps
         if np.isnan(threshold):
             # Listing the side without gaps keeps the words true for unseen categories as well.
             members = markup.escape(category_set(listed, markup.set_width))
