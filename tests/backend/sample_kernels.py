@@ -11,6 +11,7 @@ from gpuclassic._backend.kernels.language import (
     ballot,
     barrier,
     count_bits,
+    exp2,
     exponent,
     formula,
     lane,
@@ -274,3 +275,11 @@ def take_apart(values, wholes, powers):
     for i in lane_items():
         wholes[i] = truncate(values[i])
         powers[i] = exponent(powers[i])
+
+
+@kernel()
+def raise_two(powers, scalars, packs):
+    for row in team_items():
+        for column in across(0, PACK):
+            scalars[row, column] = exp2(powers[row, column])
+        store(packs, row, 0, exp2(load(powers, row, 0)))

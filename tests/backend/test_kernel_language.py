@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuclassic._backend.devices import CPU, to_host
 from gpuclassic._backend.kernels import language
@@ -289,3 +289,22 @@ def test_whole_parts_and_exponents_are_exact(launch):
     launch(samples.take_apart, 3, values, wholes, powers)
     assert_array_equal(wholes, [0, -2, 2**62 + 1024])
     assert_array_equal(powers, [-1022, 0, 1023])
+
+
+@each_float
+def test_exp2_is_right_to_a_few_roundings_and_saturates(launch, rng, dtype):
+    limits = np.finfo(dtype)
+    powers = rng.uniform(limits.minexp + 1, limits.maxexp - 1, (40, PACK)).astype(dtype)
+    powers[0, :7] = [0, -np.inf, limits.min, -5000, 5000, limits.max, np.inf]
+    scalars, packs = np.zeros((2, 40, PACK), dtype)
+    launch(samples.raise_two, 40, powers, scalars, packs)
+    assert_array_equal(scalars, packs)
+    assert packs[0, :7].tolist() == [1, 0, 0, 0, np.inf, np.inf, np.inf]
+    assert_allclose(packs[1:], np.exp2(powers[1:].astype(np.float64)), rtol=4 * limits.eps)
+
+
+@each_float
+def test_exp2_takes_whole_arrays(device, dtype):
+    results = to_host(language.exp2(device.put(np.array([-np.inf, -3, 0, 0.5], dtype))))
+    assert results.dtype == dtype
+    assert_allclose(results, [0, 1 / 8, 1, 2**0.5], rtol=4 * np.finfo(dtype).eps)

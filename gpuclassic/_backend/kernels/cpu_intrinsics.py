@@ -4,6 +4,7 @@ LLVM splits a vector over whatever SIMD registers the processor has, so nothing 
 instruction set.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -156,6 +157,35 @@ def absolute(typing: Any, value: _Type) -> Any:
 @intrinsic
 def sqrt(typing: Any, value: _Type) -> Any:
     return _elementwise(lambda builder, x: _call(builder, "sqrt", x), value)
+
+
+@intrinsic
+def exp2(typing: Any, power: _Type) -> Any:
+    width = _element(power).bitwidth
+    digits, bias, degree = {32: (23, 127, 6), 64: (52, 1023, 12)}[width]
+
+    def emit(builder: _Code, x: _Code) -> _Code:
+        # LLVM's own exp2 is a library call for each value of a vector.
+        is_vector = isinstance(x.type, ir.VectorType)
+        bits = ir.VectorType(ir.IntType(width), PACK) if is_vector else ir.IntType(width)
+
+        def constant(value: float, kind: _Code = x.type) -> _Code:
+            return ir.Constant(kind, [value] * PACK if is_vector else value)
+
+        for sign, end in ((">", constant(-bias)), ("<", constant(bias + 1))):
+            x = builder.select(builder.fcmp_ordered(sign, x, end), x, end)
+        # This sum leaves the biased exponent of the nearest power of two in its low bits.
+        shift = constant(2.0**digits + bias)
+        shifted = builder.fadd(x, shift)
+        rest = builder.fsub(x, builder.fsub(shifted, shift))
+        series = constant(math.log(2) ** degree / math.factorial(degree))
+        for n in reversed(range(degree)):
+            term = constant(math.log(2) ** n / math.factorial(n))
+            series = _call(builder, "fmuladd", series, rest, term)
+        whole = builder.shl(builder.bitcast(shifted, bits), constant(digits, bits))
+        return builder.fmul(series, builder.bitcast(whole, x.type))
+
+    return _elementwise(emit, power)
 
 
 @intrinsic

@@ -146,6 +146,7 @@ def intrinsics(team_size: int) -> dict[str, Any]:
         ),
         "absolute": _by_width("fabsf", "fabs", "({})"),
         "sqrt": _by_width("sqrtf", "sqrt", "({})"),
+        "exp2": _by_width("exp2f", "exp2", "({})"),
         "rint": _by_width("rintf", "rint", "({})"),
         "as_integer": Expression("(long long)({})", np.int64),
         "truncate": Expression("(long long)({})", np.int64),

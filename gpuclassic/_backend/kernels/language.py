@@ -11,6 +11,7 @@ Each target supplies its own version of every name marked ``@intrinsic``.
 
 import functools
 import linecache
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
@@ -243,6 +244,15 @@ def absolute(value: Value) -> Value:
 @intrinsic
 def sqrt(value: Value) -> Value:
     return namespace(value).sqrt(value)
+
+
+@intrinsic
+def exp2(power: Value) -> Value:
+    """``2 ** power``, whose last bits differ by device, so never part of a canonical score.
+
+    A subnormal result may be zero, and one within √2 of overflow may be infinite.
+    """
+    return namespace(power).exp(power * math.log(2))
 
 
 @intrinsic
