@@ -1,0 +1,1 @@
+"""Kernel density estimates: the kernels, the mixture and the choice of its bandwidth."""

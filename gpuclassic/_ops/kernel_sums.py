@@ -1,0 +1,295 @@
+"""Logarithms of sums of kernel values over all the references.
+
+Distances come from direct differences, which lose nothing far from the origin. The references are
+cut into spans by their shape alone. Each span gives a query ``total * 2 ** shift``, so nothing
+underflows in the tails, float32 sums stay short, and even one query is many work items.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpuclassic._backend.blocks import fill_rows, map_blocks, tiles
+from gpuclassic._backend.devices import device_of, namespace
+from gpuclassic._backend.kernels.language import (
+    PACK,
+    Array,
+    Formula,
+    Value,
+    absolute,
+    ballot,
+    exp2,
+    formula,
+    lane,
+    like,
+    load,
+    maximum,
+    multiply,
+    multiply_add,
+    pack_max,
+    pack_sum,
+    spread,
+    team_items,
+    where,
+    widen,
+)
+from gpuclassic._backend.kernels.launch import kernel, op
+from gpuclassic._ops.profiles import Profile, same
+
+_Four: TypeAlias = tuple[Value, Value, Value, Value]
+
+_INFINITY = float("inf")
+_HEADROOM = 16  # how many doublings a term may exceed its shift by
+_UNROLLED = 4  # up to so many columns, the queries stay in registers
+_SPAN_BYTES = 1 << 18  # a span stays in the cache while every query passes over it
+
+
+def in_packs(rows: Array, weights: Array, dtype: Any, decays: bool) -> Array:
+    """``packs[w]`` is each column of the ``w``-th pack of rows, and then their weights.
+
+    Those are base-2 logarithms for a kernel that ``decays``. Padding has no weight.
+    """
+    device, (count, columns) = device_of(rows), rows.shape
+    xp, words, whole = device.xp, -(-count // PACK), count // PACK
+    packs = device.zeros((words, columns + 1, PACK), dtype)
+
+    def fill(tile: slice) -> None:
+        part = xp.astype(rows[tile.start * PACK : tile.stop * PACK, :], dtype, copy=False)
+        packs[tile, :columns, :] = xp.reshape(part, (-1, PACK, columns)).mT
+
+    if whole:
+        map_blocks(device, fill, tiles(device, whole, 16 * PACK * columns))
+    if whole < words:
+        packs[whole, :columns, : count % PACK] = xp.astype(rows[whole * PACK :, :], dtype).T
+    padded = device.full(words * PACK, -_INFINITY if decays else 0, dtype)
+    padded[:count] = xp.astype(xp.log2(weights) if decays else weights, dtype, copy=False)
+    packs[:, columns, :] = xp.reshape(padded, (words, PACK))
+    return xp.reshape(packs, (words, -1))
+
+
+def _span(packs: Array) -> int:
+    return min(max(_SPAN_BYTES // (8 * packs.shape[1]), 8), 128)
+
+
+def query_bytes(packs: Array) -> int:
+    """The working memory of ``log_kernel_sums`` for each query."""
+    return 48 * -(-packs.shape[0] // _span(packs))
+
+
+def _log_sums(shifts: Array, totals: Array | float) -> Array:
+    """``log Σ totals * 2 ** shifts`` along each row."""
+    xp = namespace(shifts)
+    top = xp.max(shifts, axis=1, keepdims=True)
+    top = xp.where(top > -_INFINITY, top, 0.0)
+    return _log(xp.sum(totals * exp2(shifts - top), axis=1)) + top[:, 0] * math.log(2)
+
+
+def _log(values: Array) -> Array:
+    with np.errstate(divide="ignore"):  # a query may be out of every kernel's reach
+        return namespace(values).log(values)
+
+
+@formula
+def _depth(u: Value, reach: Value, rate: Value) -> Value:
+    """``max(1 - u / reach, 0)``, which is above zero exactly when ``u < reach``."""
+    return multiply(maximum(reach - u, like(0, u)), rate)
+
+
+@op
+def log_kernel_sums(queries: Array, packs: Array, profile: Profile, own: int | None) -> Array:
+    """The float64 ``log Σⱼ weight[j] * kernel(queries[i], reference[j])``.
+
+    ``packs`` come from ``in_packs``, in the dtype of the queries, and no weight is above 1. With
+    ``own``, query ``i`` leaves out reference ``own + i``.
+    """
+    device, (count, columns) = device_of(queries), queries.shape
+    xp, size = device.xp, packs.shape[0] * PACK
+    weights = widen(xp.reshape(packs[:, columns * PACK :], (1, size)))
+
+    def sums(tile: slice) -> Array:
+        scores = device.zeros((1, 1, 1), queries.dtype)
+        for c in range(columns):
+            x, y = queries[tile, c][:, None, None], packs[:, c * PACK : (c + 1) * PACK]
+            scores = profile.fold(scores, x, y, None, None)
+        u = profile.convert(widen(xp.reshape(scores, (-1, size))))
+        if own is not None:
+            selves = device.arange(own + tile.start, own + tile.stop)[:, None]
+            u = xp.where(selves == device.arange(size), _INFINITY, u)
+        if profile.height is None:
+            return _log_sums(weights - u / profile.reach, 1.0)
+        heights = profile.height(_depth(u, profile.reach, 1 / profile.reach))
+        return _log(xp.sum(weights * heights, axis=1))
+
+    return fill_rows(device, sums, tiles(device, count, 48 * size), (), xp.float64)
+
+
+@formula
+def _distances(
+    queries: Array,
+    i: int,
+    packs: Array,
+    word: int,
+    own: int,
+    positions: Array,
+    *,
+    fold: Formula,
+    convert: Formula,
+    width: int,
+    leaves_out: bool,
+) -> _Four:
+    """``u`` between a pack of references and the four queries from ``i``, which share its loads."""
+    last = queries.shape[0] - 1
+    zero = like(0, packs[0, 0])
+    a, b, c, d = spread(zero), spread(zero), spread(zero), spread(zero)
+    for column in range(width if width else queries.shape[1]):
+        y = load(packs, word, column * PACK)
+        a = fold(a, queries[min(i, last), column], y, zero, zero)
+        b = fold(b, queries[min(i + 1, last), column], y, zero, zero)
+        c = fold(c, queries[min(i + 2, last), column], y, zero, zero)
+        d = fold(d, queries[min(i + 3, last), column], y, zero, zero)
+    if leaves_out:
+        place = own + i - word * PACK
+        if place > -4 and place < PACK:
+            past = load(positions, 0, 0) - like(place, zero)
+            a, b = _unless_at(a, past, 0), _unless_at(b, past, 1)
+            c, d = _unless_at(c, past, 2), _unless_at(d, past, 3)
+    return convert(a), convert(b), convert(c), convert(d)
+
+
+@formula
+def _unless_at(score: Value, positions: Value, position: int) -> Value:
+    is_own = absolute(positions - like(position, score)) < like(0.5, score)
+    return where(is_own, like(_INFINITY, score), score)
+
+
+@formula
+def _raised(shift: Value, total: Value, levels: Value) -> tuple[Value, Value]:
+    """The same sum, with a shift that none of ``levels`` exceeds."""
+    top = maximum(shift, pack_max(levels))
+    return top, multiply(total, exp2(shift - top))
+
+
+@formula
+def _added(
+    sums: Any, u: _Four, weights: Value, reach: Value, rate: Value, *, decays: bool, height: Formula
+) -> Any:
+    """Four queries' shifts and then their packs of totals, with one more pack of terms."""
+    p, q, r, s, a, b, c, d = sums
+    w, x, y, z = u
+    if decays:
+        w, x = multiply_add(w, -rate, weights), multiply_add(x, -rate, weights)
+        y, z = multiply_add(y, -rate, weights), multiply_add(z, -rate, weights)
+        excess = maximum(maximum(w - p, x - q), maximum(y - r, z - s))
+        if ballot(excess > like(_HEADROOM, rate)) != 0:
+            p, a = _raised(p, a, w)
+            q, b = _raised(q, b, x)
+            r, c = _raised(r, c, y)
+            s, d = _raised(s, d, z)
+        a, b, c, d = a + exp2(w - p), b + exp2(x - q), c + exp2(y - r), d + exp2(z - s)
+    else:
+        a = multiply_add(height(_depth(w, reach, rate)), weights, a)
+        b = multiply_add(height(_depth(x, reach, rate)), weights, b)
+        c = multiply_add(height(_depth(y, reach, rate)), weights, c)
+        d = multiply_add(height(_depth(z, reach, rate)), weights, d)
+    return p, q, r, s, a, b, c, d
+
+
+@formula
+def _record(sums: Any, shifts: Array, totals: Array, span: int, i: int) -> int:
+    p, q, r, s, a, b, c, d = sums
+    w, x, y, z = pack_sum(a), pack_sum(b), pack_sum(c), pack_sum(d)
+    if lane() == 0:
+        shifts[span, i], totals[span, i] = p, w
+        shifts[span, i + 1], totals[span, i + 1] = q, x
+        shifts[span, i + 2], totals[span, i + 2] = r, y
+        shifts[span, i + 3], totals[span, i + 3] = s, z
+    return 0
+
+
+@kernel()
+def _kernel_sums(
+    queries: Array,
+    packs: Array,
+    positions: Array,
+    own: int,
+    length: int,
+    reach: Value,
+    rate: Value,
+    lowest: Value,
+    shifts: Array,
+    totals: Array,
+    *,
+    fold: Formula,
+    convert: Formula,
+    height: Formula,
+    decays: bool,
+    width: int,
+    leaves_out: bool,
+) -> None:
+    """An item is eight queries and a span. With fewer, a GPU would wait for its shared cache."""
+    groups = totals.shape[1] >> 3
+    weight_column = (width if width else queries.shape[1]) * PACK
+    for item in team_items():
+        span = item // groups
+        i = (item - span * groups) * 8
+        empty = spread(like(0, rate))
+        first = (lowest, lowest, lowest, lowest, empty, empty, empty, empty)
+        second = first
+        for word in range(span * length, min(span * length + length, packs.shape[0])):
+            weights = load(packs, word, weight_column)
+            u = _distances(
+                queries,
+                i,
+                packs,
+                word,
+                own,
+                positions,
+                fold=fold,
+                convert=convert,
+                width=width,
+                leaves_out=leaves_out,
+            )
+            first = _added(first, u, weights, reach, rate, decays=decays, height=height)
+            if True if width else i + 4 < queries.shape[0]:
+                u = _distances(
+                    queries,
+                    i + 4,
+                    packs,
+                    word,
+                    own,
+                    positions,
+                    fold=fold,
+                    convert=convert,
+                    width=width,
+                    leaves_out=leaves_out,
+                )
+                second = _added(second, u, weights, reach, rate, decays=decays, height=height)
+        _record(first, shifts, totals, span, i)
+        _record(second, shifts, totals, span, i + 4)
+
+
+@log_kernel_sums.fast
+def _log_kernel_sums_fast(queries: Array, packs: Array, profile: Profile, own: int | None) -> Array:
+    device, (count, columns) = device_of(queries), queries.shape
+    xp, number, length = device.xp, queries.dtype.type, _span(packs)
+    spans, groups = -(-packs.shape[0] // length), -(-count // 8)
+    shifts, totals = (device.empty((spans, 8 * groups), number) for _ in range(2))
+    positions = packs if own is None else xp.astype(device.arange(PACK), number)[None, :]
+    _kernel_sums.launch(
+        spans * groups,
+        *(queries, packs, positions, own or 0, length),
+        *(number(profile.reach), number(1 / profile.reach), np.finfo(number).min, shifts, totals),
+        cost=groups * packs.shape[0] * PACK * (columns + 6),
+        fold=profile.fold,
+        convert=profile.convert,
+        height=profile.height or same,
+        decays=profile.height is None,
+        width=columns if columns <= _UNROLLED else 0,
+        leaves_out=own is not None,
+    )
+    if profile.height is not None:
+        return _log(widen(totals[:, :count]).sum(axis=0))
+    if spans == 1:
+        return _log(widen(totals[0, :count])) + widen(shifts[0, :count]) * math.log(2)
+    return _log_sums(widen(shifts[:, :count]).T, totals[:, :count].T)
