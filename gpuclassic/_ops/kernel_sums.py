@@ -18,7 +18,6 @@ from gpuclassic._backend.kernels.language import (
     Formula,
     Value,
     absolute,
-    ballot,
     exp2,
     formula,
     lane,
@@ -40,7 +39,6 @@ from gpuclassic._ops.profiles import Profile, same
 _Four: TypeAlias = tuple[Value, Value, Value, Value]
 
 _INFINITY = float("inf")
-_HEADROOM = 16  # how many doublings a term may exceed its shift by
 _UNROLLED = 4  # up to so many columns, the queries stay in registers
 _SPAN_BYTES = 1 << 18  # a span stays in the cache while every query passes over it
 
@@ -164,46 +162,38 @@ def _unless_at(score: Value, positions: Value, position: int) -> Value:
 
 
 @formula
-def _raised(shift: Value, total: Value, levels: Value) -> tuple[Value, Value]:
-    """The same sum, with a shift that none of ``levels`` exceeds."""
-    top = maximum(shift, pack_max(levels))
-    return top, multiply(total, exp2(shift - top))
-
-
-@formula
 def _added(
-    sums: Any, u: _Four, weights: Value, reach: Value, rate: Value, *, decays: bool, height: Formula
-) -> Any:
-    """Four queries' shifts and then their packs of totals, with one more pack of terms."""
-    p, q, r, s, a, b, c, d = sums
-    w, x, y, z = u
+    shift: Value,
+    total: Value,
+    u: Value,
+    weight: Value,
+    reach: Value,
+    rate: Value,
+    *,
+    decays: bool,
+    height: Formula,
+) -> tuple[Value, Value]:
+    """A sum with one more term. The shift is the largest exponent so far."""
     if decays:
-        w, x = multiply_add(w, -rate, weights), multiply_add(x, -rate, weights)
-        y, z = multiply_add(y, -rate, weights), multiply_add(z, -rate, weights)
-        excess = maximum(maximum(w - p, x - q), maximum(y - r, z - s))
-        if ballot(excess > like(_HEADROOM, rate)) != 0:
-            p, a = _raised(p, a, w)
-            q, b = _raised(q, b, x)
-            r, c = _raised(r, c, y)
-            s, d = _raised(s, d, z)
-        a, b, c, d = a + exp2(w - p), b + exp2(x - q), c + exp2(y - r), d + exp2(z - s)
+        level = multiply_add(u, -rate, weight)
+        ratio = exp2(like(0, reach) - absolute(level - shift))
+        # Named first, or CUDA would branch between them.
+        rescaled, increased = multiply_add(total, ratio, like(1, reach)), total + ratio
+        total = where(level > shift, rescaled, increased)
+        shift = maximum(level, shift)
     else:
-        a = multiply_add(height(_depth(w, reach, rate)), weights, a)
-        b = multiply_add(height(_depth(x, reach, rate)), weights, b)
-        c = multiply_add(height(_depth(y, reach, rate)), weights, c)
-        d = multiply_add(height(_depth(z, reach, rate)), weights, d)
-    return p, q, r, s, a, b, c, d
+        total = multiply_add(height(_depth(u, reach, rate)), weight, total)
+    return shift, total
 
 
 @formula
-def _record(sums: Any, shifts: Array, totals: Array, span: int, i: int) -> int:
-    p, q, r, s, a, b, c, d = sums
-    w, x, y, z = pack_sum(a), pack_sum(b), pack_sum(c), pack_sum(d)
+def _record(shifts: Array, totals: Array, span: int, i: int, shift: Value, total: Value) -> int:
+    """Merge the sums of a pack into one."""
+    top = pack_max(shift)
+    merged = pack_sum(multiply(total, exp2(shift - top)))
     if lane() == 0:
-        shifts[span, i], totals[span, i] = p, w
-        shifts[span, i + 1], totals[span, i + 1] = q, x
-        shifts[span, i + 2], totals[span, i + 2] = r, y
-        shifts[span, i + 3], totals[span, i + 3] = s, z
+        shifts[span, i] = top
+        totals[span, i] = merged
     return 0
 
 
@@ -233,12 +223,12 @@ def _kernel_sums(
     for item in team_items():
         span = item // groups
         i = (item - span * groups) * 8
-        empty = spread(like(0, rate))
-        first = (lowest, lowest, lowest, lowest, empty, empty, empty, empty)
-        second = first
+        s, t = spread(lowest), spread(like(0, reach))
+        s0, s1, s2, s3, s4, s5, s6, s7 = s, s, s, s, s, s, s, s
+        t0, t1, t2, t3, t4, t5, t6, t7 = t, t, t, t, t, t, t, t
         for word in range(span * length, min(span * length + length, packs.shape[0])):
             weights = load(packs, word, weight_column)
-            u = _distances(
+            a, b, c, d = _distances(
                 queries,
                 i,
                 packs,
@@ -250,9 +240,12 @@ def _kernel_sums(
                 width=width,
                 leaves_out=leaves_out,
             )
-            first = _added(first, u, weights, reach, rate, decays=decays, height=height)
+            s0, t0 = _added(s0, t0, a, weights, reach, rate, decays=decays, height=height)
+            s1, t1 = _added(s1, t1, b, weights, reach, rate, decays=decays, height=height)
+            s2, t2 = _added(s2, t2, c, weights, reach, rate, decays=decays, height=height)
+            s3, t3 = _added(s3, t3, d, weights, reach, rate, decays=decays, height=height)
             if True if width else i + 4 < queries.shape[0]:
-                u = _distances(
+                a, b, c, d = _distances(
                     queries,
                     i + 4,
                     packs,
@@ -264,9 +257,18 @@ def _kernel_sums(
                     width=width,
                     leaves_out=leaves_out,
                 )
-                second = _added(second, u, weights, reach, rate, decays=decays, height=height)
-        _record(first, shifts, totals, span, i)
-        _record(second, shifts, totals, span, i + 4)
+                s4, t4 = _added(s4, t4, a, weights, reach, rate, decays=decays, height=height)
+                s5, t5 = _added(s5, t5, b, weights, reach, rate, decays=decays, height=height)
+                s6, t6 = _added(s6, t6, c, weights, reach, rate, decays=decays, height=height)
+                s7, t7 = _added(s7, t7, d, weights, reach, rate, decays=decays, height=height)
+        _record(shifts, totals, span, i, s0, t0)
+        _record(shifts, totals, span, i + 1, s1, t1)
+        _record(shifts, totals, span, i + 2, s2, t2)
+        _record(shifts, totals, span, i + 3, s3, t3)
+        _record(shifts, totals, span, i + 4, s4, t4)
+        _record(shifts, totals, span, i + 5, s5, t5)
+        _record(shifts, totals, span, i + 6, s6, t6)
+        _record(shifts, totals, span, i + 7, s7, t7)
 
 
 @log_kernel_sums.fast
@@ -285,7 +287,7 @@ def _log_kernel_sums_fast(queries: Array, packs: Array, profile: Profile, own: i
         convert=profile.convert,
         height=profile.height or same,
         decays=profile.height is None,
-        width=columns if columns <= _UNROLLED else 0,
+        width=columns if columns <= _UNROLLED and count > 4 else 0,
         leaves_out=own is not None,
     )
     if profile.height is not None:

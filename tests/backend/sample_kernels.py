@@ -28,6 +28,7 @@ from gpuclassic._backend.kernels.language import (
     pack_max,
     pack_sum,
     pick,
+    prefetch,
     rint,
     shared,
     spread,
@@ -283,3 +284,10 @@ def raise_two(powers, scalars, packs):
         for column in across(0, PACK):
             scalars[row, column] = exp2(powers[row, column])
         store(packs, row, 0, exp2(load(powers, row, 0)))
+
+
+@kernel()
+def copy_ahead(values, distance, copies):
+    for i in lane_items():
+        prefetch(values, i + distance)
+        copies[i] = values[i]

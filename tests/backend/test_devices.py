@@ -72,7 +72,8 @@ def test_kernels_can_be_switched_off(kind, monkeypatch):
     monkeypatch.setenv("GPUCLASSIC_KERNELS", "0")
     monkeypatch.delattr(Kernel, "launch")
     model = kind().fit(X, y)
-    assert np.isfinite(model.score(X, y) if hasattr(model, "score") else model.kneighbors()).all()
+    method = next(name for name in ("score", "score_samples", "kneighbors") if hasattr(model, name))
+    assert np.isfinite(model.score(X, y) if method == "score" else getattr(model, method)(X)).all()
 
 
 def test_results_follow_the_input_wherever_the_work_is_done(device):
@@ -97,7 +98,8 @@ def test_classes_follow_y_and_text_stays_in_numpy(device):
 @pytest.mark.parametrize("kind", public_estimators())
 def test_pickles_hold_host_arrays_only(kind, device):
     model = kind().fit(device.put(X), device.put(y))
-    method = next(name for name in ("predict", "transform", "kneighbors") if hasattr(model, name))
+    methods = ("predict", "transform", "kneighbors", "score_samples")
+    method = next(name for name in methods if hasattr(model, name))
     expected = (
         getattr(model, method)(device.put(X))[-1:][0]
         if method == "kneighbors"

@@ -308,3 +308,9 @@ def test_exp2_takes_whole_arrays(device, dtype):
     results = to_host(language.exp2(device.put(np.array([-np.inf, -3, 0, 0.5], dtype))))
     assert results.dtype == dtype
     assert_allclose(results, [0, 1 / 8, 1, 2**0.5], rtol=4 * np.finfo(dtype).eps)
+
+
+def test_a_prefetch_beyond_an_array_is_harmless(launch):
+    values, copies = np.arange(5.0), np.zeros(5)
+    launch(samples.copy_ahead, 5, values, 1 << 40, copies)
+    assert_array_equal(copies, values)

@@ -16,7 +16,7 @@ from gpuclassic._backend.kernels.language import widen
 
 _STEPS = 4  # of the grid, to a halving. It is even, so that h√2 is on the grid too.
 _PAST_MINIMUM = 4  # grid steps, which show the shape of the curve
-_FINE_STEP, _FINEST_STEP, _FLAT = 1 / 8, 2.0**-20, 1e-3
+_FINE_STEP, _FINEST_STEP, _FLAT = 1 / 16, 2.0**-20, 1e-3
 
 
 def _require_spread(mixture: Mixture, spread: float, name: str) -> None:
