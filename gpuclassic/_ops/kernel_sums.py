@@ -75,7 +75,7 @@ def query_bytes(packs: Array) -> int:
     return 48 * -(-packs.shape[0] // _span(packs))
 
 
-def _log_sums(shifts: Array, totals: Array | float) -> Array:
+def log_sum_exp2(shifts: Array, totals: Array | float) -> Array:
     """``log Σ totals * 2 ** shifts`` along each row."""
     xp = namespace(shifts)
     top = xp.max(shifts, axis=1, keepdims=True)
@@ -94,28 +94,39 @@ def _depth(u: Value, reach: Value, rate: Value) -> Value:
     return multiply(maximum(reach - u, like(0, u)), rate)
 
 
+def scores_with_packs(queries: Array, packs: Array, fold: Formula, own: int | None) -> Array:
+    """The fold of every pair, as float64. It is infinite for query ``i`` with row ``own + i``."""
+    device, (count, columns) = device_of(queries), queries.shape
+    scores = device.zeros((1, 1, 1), queries.dtype)
+    for c in range(columns):
+        x, y = queries[:, c][:, None, None], packs[:, c * PACK : (c + 1) * PACK]
+        scores = fold(scores, x, y, None, None)
+    scores = widen(device.xp.reshape(scores, (count, -1)))
+    if own is None:
+        return scores
+    is_own = device.arange(own, own + count)[:, None] == device.arange(scores.shape[1])
+    return device.xp.where(is_own, _INFINITY, scores)
+
+
 @op
-def log_kernel_sums(queries: Array, packs: Array, profile: Profile, own: int | None) -> Array:
+def log_kernel_sums(
+    queries: Array, packs: Array, profile: Profile, own: int | None, windows: Array | None = None
+) -> Array:
     """The float64 ``log Σⱼ weight[j] * kernel(queries[i], reference[j])``.
 
     ``packs`` come from ``in_packs``, in the dtype of the queries, and no weight is above 1. With
-    ``own``, query ``i`` leaves out reference ``own + i``.
+    ``own``, query ``i`` leaves out reference ``own + i``. With ``windows``, whose columns never
+    fall, the terms outside ``range(*windows[i])`` are negligible and may be skipped.
     """
     device, (count, columns) = device_of(queries), queries.shape
     xp, size = device.xp, packs.shape[0] * PACK
     weights = widen(xp.reshape(packs[:, columns * PACK :], (1, size)))
 
     def sums(tile: slice) -> Array:
-        scores = device.zeros((1, 1, 1), queries.dtype)
-        for c in range(columns):
-            x, y = queries[tile, c][:, None, None], packs[:, c * PACK : (c + 1) * PACK]
-            scores = profile.fold(scores, x, y, None, None)
-        u = profile.convert(widen(xp.reshape(scores, (-1, size))))
-        if own is not None:
-            selves = device.arange(own + tile.start, own + tile.stop)[:, None]
-            u = xp.where(selves == device.arange(size), _INFINITY, u)
+        first = None if own is None else own + tile.start
+        u = profile.convert(scores_with_packs(queries[tile, :], packs, profile.fold, first))
         if profile.height is None:
-            return _log_sums(weights - u / profile.reach, 1.0)
+            return log_sum_exp2(weights - u / profile.reach, 1.0)
         heights = profile.height(_depth(u, profile.reach, 1 / profile.reach))
         return _log(xp.sum(weights * heights, axis=1))
 
@@ -123,7 +134,7 @@ def log_kernel_sums(queries: Array, packs: Array, profile: Profile, own: int | N
 
 
 @formula
-def _distances(
+def four_distances(
     queries: Array,
     i: int,
     packs: Array,
@@ -203,6 +214,7 @@ def _kernel_sums(
     packs: Array,
     positions: Array,
     own: int,
+    windows: Array,
     length: int,
     reach: Value,
     rate: Value,
@@ -226,9 +238,12 @@ def _kernel_sums(
         s, t = spread(lowest), spread(like(0, reach))
         s0, s1, s2, s3, s4, s5, s6, s7 = s, s, s, s, s, s, s, s
         t0, t1, t2, t3, t4, t5, t6, t7 = t, t, t, t, t, t, t, t
-        for word in range(span * length, min(span * length + length, packs.shape[0])):
+        last = windows.shape[0] - 1  # one window may serve every query
+        start = max(span * length, windows[min(i, last), 0] // PACK)
+        stop = min(span * length + length, (windows[min(i + 7, last), 1] + PACK - 1) // PACK)
+        for word in range(start, stop):
             weights = load(packs, word, weight_column)
-            a, b, c, d = _distances(
+            a, b, c, d = four_distances(
                 queries,
                 i,
                 packs,
@@ -245,7 +260,7 @@ def _kernel_sums(
             s2, t2 = _added(s2, t2, c, weights, reach, rate, decays=decays, height=height)
             s3, t3 = _added(s3, t3, d, weights, reach, rate, decays=decays, height=height)
             if True if width else i + 4 < queries.shape[0]:
-                a, b, c, d = _distances(
+                a, b, c, d = four_distances(
                     queries,
                     i + 4,
                     packs,
@@ -272,15 +287,19 @@ def _kernel_sums(
 
 
 @log_kernel_sums.fast
-def _log_kernel_sums_fast(queries: Array, packs: Array, profile: Profile, own: int | None) -> Array:
+def _log_kernel_sums_fast(
+    queries: Array, packs: Array, profile: Profile, own: int | None, windows: Array | None = None
+) -> Array:
     device, (count, columns) = device_of(queries), queries.shape
     xp, number, length = device.xp, queries.dtype.type, _span(packs)
     spans, groups = -(-packs.shape[0] // length), -(-count // 8)
     shifts, totals = (device.empty((spans, 8 * groups), number) for _ in range(2))
     positions = packs if own is None else xp.astype(device.arange(PACK), number)[None, :]
+    if windows is None:
+        windows = device.arange(0, 2 * packs.shape[0] * PACK, packs.shape[0] * PACK)[None, :]
     _kernel_sums.launch(
         spans * groups,
-        *(queries, packs, positions, own or 0, length),
+        *(queries, packs, positions, own or 0, windows, length),
         *(number(profile.reach), number(1 / profile.reach), np.finfo(number).min, shifts, totals),
         cost=groups * packs.shape[0] * PACK * (columns + 6),
         fold=profile.fold,
@@ -294,4 +313,4 @@ def _log_kernel_sums_fast(queries: Array, packs: Array, profile: Profile, own: i
         return _log(widen(totals[:, :count]).sum(axis=0))
     if spans == 1:
         return _log(widen(totals[0, :count])) + widen(shifts[0, :count]) * math.log(2)
-    return _log_sums(widen(shifts[:, :count]).T, totals[:, :count].T)
+    return log_sum_exp2(widen(shifts[:, :count]).T, totals[:, :count].T)

@@ -74,6 +74,13 @@ def test_the_search_finds_the_lowest_cost(rows, columns, is_weighted, seed):
     assert model.mise_bandwidths_[0] < model.bandwidth_ < model.mise_bandwidths_[-1]
 
 
+def test_skipping_far_pairs_leaves_the_curve_as_it_is(rng):
+    X, weights = rng.normal(size=(1100, 1)), 0.1 + rng.random(1100)
+    model = KernelDensity(bandwidth="mise").fit(X, sample_weight=weights)
+    curve = [mise_cost(X, h, weights) for h in model.mise_bandwidths_[::12]]
+    assert_allclose(model.mise_costs_[::12], curve, rtol=1e-10)
+
+
 def test_tight_distant_clusters_get_a_bandwidth_of_their_own_size(rng):
     X = np.float32(rng.choice([-100, 100], (80, 1)) + 0.05 * rng.normal(size=(80, 1)))
     bandwidths, costs = local_minima(X)
@@ -105,6 +112,14 @@ def test_the_search_works_where_the_costs_leave_the_range_of_float64(rng):
     assert np.isinf(model.mise_costs_).any()
     assert model.bandwidth_ * 1e6 == pytest.approx(
         local_minima(X, ends=(0.7, 1.6))[0][-1], rel=5e-4
+    )
+
+
+def test_the_search_works_where_every_term_underflows(rng):
+    """Two rows at distance r have their minimum at r / √(d ln 2), as d grows."""
+    X = rng.normal(size=(2, 5000))
+    assert chosen("mise", X) == pytest.approx(
+        np.linalg.norm(X[0] - X[1]) / np.sqrt(5000 * np.log(2)), rel=1e-3
     )
 
 

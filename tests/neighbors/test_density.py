@@ -119,6 +119,15 @@ def test_float32_rows_lose_nothing_at_the_edge_of_a_kernel():
         assert_right(KernelDensity(kernel=kernel), X, queries, tolerance=1e-8)
 
 
+@pytest.mark.parametrize("kind", ["normal", "grid", "far_apart", "heavy_tails"])
+@pytest.mark.parametrize("kernel", ["tophat", "linear"])
+def test_sorting_rows_to_skip_the_far_ones_skips_no_near_one(kind, kernel, rng, monkeypatch):
+    monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "0.01")
+    data = awkward(kind, 5300, 5) * np.float32([0.01, 0.01, 0.01, 1, 0.01])
+    model = KernelDensity(kernel=kernel, bandwidth=1.0001 if kind == "grid" else 0.1)
+    assert_right(model, data[:5000], data[5000:], rng.random(5000))
+
+
 def test_float64_queries_are_not_rounded_to_the_rows_dtype():
     assert_right(KernelDensity(bandwidth=1e-3), np.float32([[1e6]]), np.array([[1e6 + 0.01]]))
 

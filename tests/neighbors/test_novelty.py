@@ -22,11 +22,12 @@ def test_only_a_rows_own_term_is_left_out(kernel, h, dtype, device, rng, monkeyp
     assert_array_equal(device.get(labels), np.where(wanted < np.quantile(wanted, 0.1), -1, 1))
 
 
-def test_rows_are_left_out_of_later_spans_too(rng):
+@pytest.mark.parametrize(("kernel", "h"), [("gaussian", 0.1), ("linear", 2.5)])
+def test_rows_are_left_out_of_later_spans_too(kernel, h, rng):
     X = rng.normal(size=(4200, 6))
-    scores = DensityNoveltyDetector(bandwidth=0.1).fit(X).training_scores_
+    scores = DensityNoveltyDetector(bandwidth=h, kernel=kernel).fit(X).training_scores_
     for row in (0, 4095, 4096, 4199):
-        assert_allclose(scores[row], log_density(np.delete(X, row, 0), X[[row]], 0.1)[0])
+        assert_allclose(scores[row], log_density(np.delete(X, row, 0), X[[row]], h, kernel)[0])
 
 
 def test_the_three_methods_agree(rng):

@@ -25,8 +25,8 @@ def test_a_novelty_fit_costs_the_same_for_any_number_of_rows(card):
 def test_a_bandwidth_search_waits_once_for_each_pass(card, rng):
     for rows in (100, 1_500):
         counts = cost(KernelDensity(bandwidth="mise").fit, card.put(rng.normal(size=(rows, 1))))
-        assert counts["launches"] < 120
-        assert counts["waits"] <= counts["launches"] + 3
+        assert counts["launches"] <= 20
+        assert counts["waits"] <= counts["launches"] + 4
 
 
 def test_a_single_query_is_shared_among_many_teams(card, monkeypatch):

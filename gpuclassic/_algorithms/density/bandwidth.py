@@ -13,8 +13,13 @@ from gpuclassic._algorithms.density.mixture import Mixture
 from gpuclassic._backend.blocks import fixed_blocks, sum_blocks
 from gpuclassic._backend.devices import Array, to_host
 from gpuclassic._backend.kernels.language import widen
+from gpuclassic._ops.kernel_sums import log_sum_exp2
+from gpuclassic._ops.ladder_sums import FLOOR
 
-_STEPS = 4  # of the grid, to a halving. It is even, so that h√2 is on the grid too.
+_STEPS = 4  # of the grid, to a halving, so that a ladder's rungs are two places apart
+_RUNGS = 16
+_LADDER_COLUMNS = 512  # with more, terms as small as a ladder's floor can matter
+_NEGLIGIBLE = 38  # nats
 _PAST_MINIMUM = 4  # grid steps, which show the shape of the curve
 _FINE_STEP, _FINEST_STEP, _FLAT = 1 / 16, 2.0**-20, 1e-3
 
@@ -71,43 +76,61 @@ class _Cost:
         shares = xp.log(mixture.weights) - log_total
         self._factors = xp.stack([shares - log_total, shares - mixture.log_others])
         self._own = math.log(float(mixture.weights @ mixture.weights)) - 2 * log_total
-        self._at = functools.cache(lambda place: self._terms("gaussian", self.bandwidth(place)))
+        # Pairs more bandwidths apart than this add less than a rounding to the rows' own terms.
+        self._reach = math.sqrt(2 * (_NEGLIGIBLE - self._own) + mixture.columns * math.log(2))
+        self._sums = mixture.ladder(xp.exp(xp.stack([shares, self._factors[1, :] + log_total])))
+        self._ladder = functools.cache(self._climbed)
         #: The two terms as the bandwidth goes to zero, where only tied rows see each other.
-        self.limits = self._terms("tophat", NARROWEST)
+        self.limits = self._terms(*self._log_pair_sums("tophat", NARROWEST))
 
     def bandwidth(self, place: float) -> float:
         return self.top * 2 ** (-place / _STEPS)
 
-    def _terms(self, shape: str, bandwidth: float) -> tuple[float, float]:
-        """From one pass over the pairs, ``∫f²`` at ``h / √2`` and the other term at ``h``."""
-        xp, kernel = self.mixture.device.xp, Kernel(shape, "euclidean", bandwidth)
-        # The cost is so flat at its minimum that float32's rounding would move it.
-        levels = self._factors + self.mixture.log_sums(kernel, None, in_float64=True)
-        top = xp.max(levels, axis=1)
-        sums = xp.sum(xp.exp(levels - xp.where(top > -math.inf, top, 0.0)[:, None]), axis=1)
-        tops, totals = to_host(xp.stack([top, sums]))
-        pairs, left_out = tops + np.log(np.maximum(totals, 1))
-        square = np.logaddexp(pairs, self._own) - self.mixture.columns / 2 * math.log(2)
+    def _log_pair_sums(self, shape: str, bandwidth: float) -> np.ndarray:
+        kernel = Kernel(shape, "euclidean", bandwidth)
+        levels = self._factors + self.mixture.log_sums(kernel, None, self._reach * bandwidth)
+        return to_host(log_sum_exp2(levels / math.log(2), 1.0))
+
+    def _climbed(self, first: float, rungs: int) -> np.ndarray:
+        """The logarithms of both sums over pairs, at every second place from ``first``."""
+        if self.mixture.columns > _LADDER_COLUMNS:
+            widths = (self.bandwidth(first + 2 * rung) for rung in range(rungs))
+            return np.stack([self._log_pair_sums("gaussian", h) for h in widths])
+        h = self.bandwidth(first)
+        return np.log(np.maximum(to_host(self._sums(h, rungs, self._reach * h)), FLOOR))
+
+    def _terms(self, wider: float, left_out: float) -> tuple[float, float]:
+        square = np.logaddexp(wider, self._own) - self.mixture.columns / 2 * math.log(2)
         return float(square), float(left_out) + math.log(2)
 
-    def terms(self, place: float) -> tuple[float, float]:
-        return self._at(place - _STEPS / 2)[0], self._at(place)[1]
+    def _on_grid(self, place: int) -> np.ndarray:
+        rung = (place + 2) // 2 % _RUNGS
+        return self._ladder(place - 2 * rung, _RUNGS)[rung]
 
-    def _signed_log(self, place: float) -> tuple[float, float]:
-        square, left_out = self.terms(place)
+    def terms(self, place: int) -> tuple[float, float]:
+        """``∫f²`` is a sum at ``h√2``, which is two places up."""
+        return self._terms(self._on_grid(place - 2)[0], self._on_grid(place)[1])
+
+    def _signed_log(self, place: float, square: float, left_out: float) -> tuple[float, float]:
         if square == left_out:
             return 0.0, -math.inf
         size = max(square, left_out) + math.log(-math.expm1(-abs(square - left_out)))
         kernel = Kernel("gaussian", "euclidean", self.bandwidth(place))
         return math.copysign(1, square - left_out), size - kernel.log_integral(self.mixture.columns)
 
-    def value(self, place: float) -> float:
-        sign, size = self._signed_log(place)
+    def value(self, place: int) -> float:
+        sign, size = self._signed_log(place, *self.terms(place))
         return sign * float(np.exp(size))
 
-    def merit(self, place: float) -> float:
+    def merit(self, place: int) -> float:
         """``log(-cost)``. The cost rises to zero as h grows, so the minima sought are negative."""
-        sign, size = self._signed_log(place)
+        sign, size = self._signed_log(place, *self.terms(place))
+        return size if sign < 0 else -math.inf
+
+    def fine_merit(self, place: float) -> float:
+        """The same anywhere, and without the rounding of a long ladder."""
+        wider, narrower = self._ladder(place - 2, 2)
+        sign, size = self._signed_log(place, *self._terms(wider[0], narrower[1]))
         return size if sign < 0 else -math.inf
 
 
@@ -159,7 +182,7 @@ def least_squares_search(mixture: Mixture) -> Search:
     best, last = _best_on_grid(cost)
     places = range(last, -1, -1)
     return Search(
-        cost.bandwidth(_refined(cost.merit, best)),
+        cost.bandwidth(_refined(cost.fine_merit, best)),
         np.array([cost.bandwidth(place) for place in places]),
         np.array([cost.value(place) for place in places]),
     )

@@ -1,21 +1,24 @@
-"""Examples of the op of kernel density estimates."""
+"""Examples of the ops of kernel density estimates.
+
+Each device has its own ``exp2``, so the bits to compare say whether each result is within rounding
+of the portable form's on the host.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from gpuclassic._backend.devices import to_host
-from gpuclassic._backend.kernels.language import widen
+from gpuclassic._backend.kernels.language import PACK, widen
 from gpuclassic._ops import folds, profiles
 from gpuclassic._ops.examples.maker import Maker, example
 from gpuclassic._ops.kernel_sums import in_packs, log_kernel_sums
+from gpuclassic._ops.ladder_sums import ladder_sums
 from gpuclassic._ops.profiles import Profile
 
 
 @example
 def _log_kernel_sums(make: Maker) -> Any:
-    """Each device has its own ``exp2``, so the bits to compare say whether each sum is within
-    rounding of the portable form's on the host."""
     for columns, profile, own in (
         (3, Profile(folds.quick_squares, profiles.same, None, 0.001), None),
         (35, Profile(folds.quick_squares, profiles.root, None, 0.7), 795),
@@ -29,3 +32,14 @@ def _log_kernel_sums(make: Maker) -> Any:
         wanted = log_kernel_sums.portable(to_host(queries), to_host(packs), profile, own)
         tolerance = 64 * float(make.xp.finfo(rows.dtype).eps)
         yield make.device.put(np.isclose(found, wanted, rtol=tolerance, atol=tolerance))
+
+
+@example
+def _ladder_sums(make: Maker) -> Any:
+    rows, factors = widen(make.reals(70, 3)), abs(widen(make.reals(2, 3 * PACK)))
+    factors[:, 70:] = 0
+    inputs = (rows, in_packs(rows, factors[0, :70], rows.dtype, decays=False), factors)
+    ends = make.device.full(70, 70, make.xp.int64)
+    found = to_host(ladder_sums(*inputs, 0.1, 6, ends))
+    wanted = ladder_sums.portable(*map(to_host, inputs), 0.1, 6, to_host(ends))
+    yield make.device.put(np.isclose(found, wanted, rtol=1e-13, atol=0))
