@@ -39,7 +39,7 @@ from gpuclassic._ops.profiles import Profile, same
 _Four: TypeAlias = tuple[Value, Value, Value, Value]
 
 _INFINITY = float("inf")
-_UNROLLED = 4  # up to so many columns, the queries stay in registers
+_UNROLLED_BYTES = 16  # queries no longer than this stay in registers
 _SPAN_BYTES = 1 << 18  # a span stays in the cache while every query passes over it
 
 
@@ -306,7 +306,7 @@ def _log_kernel_sums_fast(
         convert=profile.convert,
         height=profile.height or same,
         decays=profile.height is None,
-        width=columns if columns <= _UNROLLED and count > 4 else 0,
+        width=columns if columns * queries.itemsize <= _UNROLLED_BYTES and count > 4 else 0,
         leaves_out=own is not None,
     )
     if profile.height is not None:
