@@ -187,7 +187,7 @@ def _added(
     """A sum with one more term. The shift is the largest exponent so far."""
     if decays:
         level = multiply_add(u, -rate, weight)
-        ratio = exp2(like(0, reach) - absolute(level - shift))
+        ratio = exp2(-absolute(level - shift))
         # Named first, or CUDA would branch between them.
         rescaled, increased = multiply_add(total, ratio, like(1, reach)), total + ratio
         total = where(level > shift, rescaled, increased)

@@ -141,7 +141,7 @@ def combine_packs(a, b, results):
     for row in team_items():
         x = load(a, row, 1)
         y = load(b, row, 0)
-        store(results, row, 0, (x - y) / (x + y) * like(0.1, x))
+        store(results, row, 0, -(y - x) / (x + y) * like(0.1, x))
         store(results, row, PACK, sqrt(absolute(x)))
         store(results, row, 2 * PACK, where(x <= y, minimum(x, y), maximum(x, spread(b[row, 0]))))
         store(results, row, 3 * PACK, spread(pick(x, row)))

@@ -126,6 +126,16 @@ _define_operator(operator.le, _comparison("<="), compares=True)
 _define_operator(operator.gt, _comparison(">"), compares=True)
 
 
+@type_callable(operator.neg)
+def _type_of_negation(context: Any) -> Any:
+    return lambda value: value if isinstance(value, Pack) else None
+
+
+@lower_builtin(operator.neg, Pack)
+def _negation(context: _Code, builder: _Code, signature: Any, values: Any) -> _Code:
+    return builder.fneg(values[0])
+
+
 @intrinsic
 def multiply(typing: Any, a: _Type, b: _Type) -> Any:
     return _elementwise(ir.IRBuilder.fmul, a, b)

@@ -38,8 +38,10 @@ def _log_kernel_sums(make: Maker) -> Any:
 def _ladder_sums(make: Maker) -> Any:
     rows, factors = widen(make.reals(70, 3)), abs(widen(make.reals(2, 3 * PACK)))
     factors[:, 70:] = 0
-    inputs = (rows, in_packs(rows, factors[0, :70], rows.dtype, decays=False), factors)
+    packs = in_packs(rows, factors[0, :70], rows.dtype, decays=False)
     ends = make.device.full(70, 70, make.xp.int64)
-    found = to_host(ladder_sums(*inputs, 0.1, 6, ends))
-    wanted = ladder_sums.portable(*map(to_host, inputs), 0.1, 6, to_host(ends))
+    found = to_host(ladder_sums(rows, packs, factors, 0.1, 6, ends))
+    wanted = ladder_sums.portable(
+        to_host(rows), to_host(packs), to_host(factors), 0.1, 6, to_host(ends)
+    )
     yield make.device.put(np.isclose(found, wanted, rtol=1e-13, atol=0))
