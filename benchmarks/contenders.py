@@ -41,6 +41,7 @@ SKLEARN = Contender("scikit-learn", "sklearn")
 INTELEX = Contender("intelex", "sklearnex")
 FAISS = Contender("faiss", "faiss")
 SCIPY = Contender("SciPy", "scipy")
+STATSMODELS = Contender("statsmodels", "statsmodels")
 
 OURS_ON_GPU = replace(OURS, options={"device": "cuda"}, arrays="cupy")
 CUML = Contender("cuML", "cuml", {"output_type": "cupy"}, arrays="cupy", compiles=True)

@@ -5,9 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.contenders import CUML, FAISS, FLASHLIB, INTELEX, SCIPY, SKLEARN, Contender
+from benchmarks.contenders import (
+    CUML,
+    FAISS,
+    FLASHLIB,
+    INTELEX,
+    SCIPY,
+    SKLEARN,
+    STATSMODELS,
+    Contender,
+)
 from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
+from benchmarks.tasks.density import BandwidthSearch, Density
 from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
 from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, Model, Predict
 from benchmarks.tasks.pca import PCA
@@ -41,6 +51,7 @@ _ELKAN = SKLEARN.using(algorithm="elkan")  # level with Lloyd's on many columns,
 _KMEANS_FROM_START = (*_PEERS, _ELKAN)
 _DEFAULT_KMEANS = (SKLEARN, INTELEX, FAISS.left_out("it starts and stops by other rules"))
 _CENTROID = Classify("neighbors.NearestCentroid")
+_DENSITY_PEERS = (SCIPY.on_share(0.1), SKLEARN.on_share(0.02))
 
 _TREE = Model("tree.DecisionTreeClassifier")
 _FOREST = Model("ensemble.RandomForestClassifier", n_estimators=100)
@@ -84,6 +95,13 @@ CPU_JOBS = (
 
     Job("pca/images", PCA(50), lambda d: d.fashion(), _PEERS, 1),
     Job("pca/digits", PCA(10), lambda d: d.digits(), _PEERS, 1),
+
+    Job("density/3-columns", Density(0.3),
+        lambda d: d.blobs(50_000, 3, 10, queries=10_000), _DENSITY_PEERS, 10),
+    Job("density/bandwidth-search", BandwidthSearch(),
+        lambda d: d.blobs(5_000, 1, 5, spread=4).astype(np.float64), (STATSMODELS,), 20),
+    Job("density/small", Density(0.5),
+        lambda d: d.blobs(300, 2, 3, queries=300), (SCIPY, SKLEARN), 1),
 
     Job("tree/two-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50), (SKLEARN,), 7),
     Job("tree/digits", Fit(_TREE), lambda d: d.digits(queries=450), (SKLEARN,), 1),
@@ -169,6 +187,19 @@ EXTRA_JOBS = (
     Job("pca/wide", PCA(20), lambda d: d.low_rank(2_000, 20_000),
         (SKLEARN, INTELEX.using(svd_solver="randomized"), FAISS), 1),
 
+    Job("density/float64", Density(0.3),
+        lambda d: d.blobs(50_000, 3, 10, queries=10_000).astype(np.float64), _DENSITY_PEERS, 10),
+    Job("density/one-column", Density(0.1),
+        lambda d: d.blobs(50_000, 1, 10, queries=10_000).astype(np.float64), _DENSITY_PEERS, 10),
+    Job("density/32-columns", Density(1.0),
+        lambda d: d.blobs(50_000, 32, 10, queries=10_000), _DENSITY_PEERS, 10),
+    Job("density/200-columns", Density(1.0),
+        lambda d: d.blobs(20_000, 200, 10, queries=2_000).astype(np.float64), _DENSITY_PEERS, 10),
+    Job("density/epanechnikov", Density(0.3, "epanechnikov"),
+        lambda d: d.blobs(50_000, 3, 10, queries=10_000), (SKLEARN,), 1),
+    Job("density/single-rows", Density(0.3, row_by_row=True),
+        lambda d: d.blobs(20_000, 3, 10, queries=200), (SCIPY, SKLEARN), 1),
+
     Job("tree/5-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50, 5), (SKLEARN,), 7),
     Job("tree/regression", Fit(Model("tree.DecisionTreeRegressor")),
         lambda d: d.regression(100_000, 50), (SKLEARN,), 7),
@@ -226,6 +257,8 @@ GPU_JOBS = (
         (CUML.using(max_depth=64), _SHORT_THREADED_SKLEARN), target_ms=2000),
     Job("ensemble/adaboost-million", Fit(_ADABOOST, fewer=4),
         lambda d: d.tangled(1_000_000, 20), (_SHORT_SKLEARN,), target_ms=500),
+    Job("density/million", Density(0.1), lambda d: d.blobs(1_000_000, 3, 10, queries=1_000_000),
+        (CUML.on_share(0.01), SCIPY.on_share(0.0001)), target_ms=600),
     Job("tree/million", Fit(_TREE), lambda d: d.tangled(1_000_000, 50),
         (SKLEARN.left_out("it takes minutes"),)),
     Job("neighbors/classify-images", ClassifyByNeighbors(),

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     )
     from gpuclassic.model_selection import compare
     from gpuclassic.neighbors import (
+        DensityNoveltyDetector,
+        KernelDensity,
         KNeighborsClassifier,
         KNeighborsRegressor,
         NearestCentroid,
@@ -38,9 +40,11 @@ __all__ = [
     "CudaUnavailableError",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "DensityNoveltyDetector",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KernelDensity",
     "NearestCentroid",
     "NearestNeighbors",
     "RandomForestClassifier",
@@ -58,9 +62,11 @@ _HOMES = {
     "CudaUnavailableError": "_backend.cuda",
     "DecisionTreeClassifier": "tree",
     "DecisionTreeRegressor": "tree",
+    "DensityNoveltyDetector": "neighbors",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
+    "KernelDensity": "neighbors",
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
     "PCA": "decomposition",

@@ -13,6 +13,7 @@ from gpuclassic import DecisionTreeClassifier, KNeighborsClassifier, RandomFores
 from gpuclassic._backend.devices import CPU
 
 FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca"}
+FAMILIES |= {"KernelDensity": "density", "DensityNoveltyDetector": "density"}
 VOTERS = [
     ("stump", DecisionTreeClassifier(max_depth=1)),
     ("tree", DecisionTreeClassifier(max_depth=4)),
@@ -192,6 +193,17 @@ CASES = {
         "manhattan": {"metric": "manhattan"},
         "sparse": {"make": counts, "sparse": True},
         "sparse_manhattan": {"make": counts, "sparse": True, "metric": "manhattan"},
+    },
+    "KernelDensity": {
+        "spans": {"shape": (4500, 3), "weighted": True, "bandwidth": "silverman"},
+        "far_apart": {"make": far_apart, "shape": (300, 6), "kernel": "exponential"},
+        "mixed": {"mixed": True, "shape": (100, 6), "metric": "manhattan"},
+        "edges": {"make": grid, "shape": (100, 6), "kernel": "tophat", "bandwidth": 2.0},
+        "cosine": {"shape": (1100, 2), "kernel": "cosine", "weighted": True},
+        "mise": {"shape": (100, 1), "bandwidth": "mise", "weighted": True},
+    },
+    "DensityNoveltyDetector": {
+        "epanechnikov": {"shape": (100, 6), "kernel": "epanechnikov", "bandwidth": 9.0},
     },
     "KMeans": {
         "ties": {"make": grid, "shape": (300, 3), "init": "random", "n_init": 3},

@@ -22,6 +22,10 @@ _DRAWS = "a weighted row and its repeats make different random draws"
 EXCEPTIONS = {
     ("*", "check_array_api_same_namespace"): "a model fitted on one device predicts on another",
     **{
+        ("DensityNoveltyDetector", check): "training rows are judged by leave-one-out densities"
+        for check in ("check_outliers_fit_predict", "check_outliers_train")
+    },
+    **{
         (name, f"check_sample_weight_equivalence_on_{kind}_data"): _DRAWS
         for name in (
             "KMeans",
@@ -42,7 +46,10 @@ each_estimator = pytest.mark.parametrize("kind", public_estimators())
 
 
 def expected_failures(estimator):
-    names = (type(estimator).__name__, hasattr(estimator, "score") and "*")
+    names = (
+        type(estimator).__name__,
+        any(hasattr(estimator, m) for m in ("predict", "transform")) and "*",
+    )
     return {check: reason for (name, check), reason in EXCEPTIONS.items() if name in names}
 
 
@@ -63,7 +70,9 @@ def twin_of(kind):
     return getattr(importlib.import_module(f"sklearn.{module}"), kind.__name__)
 
 
-@each_estimator
+@pytest.mark.parametrize(
+    "kind", [kind for kind in public_estimators() if kind.__name__ != "DensityNoveltyDetector"]
+)
 def test_parameters_defaults_methods_and_attributes_are_those_of_scikit_learn(kind):
     def positional(cls):
         parameters = inspect.signature(cls).parameters.values()

@@ -48,7 +48,7 @@ def test_the_cpu_command_times_and_judges_a_real_job(run, capsys):
     [
         ("--family pca", {"pca/images", "pca/digits"}),
         ("--family pca centroid --job */digits", {"pca/digits", "centroid/digits"}),
-        ("--contender SciPy", {"neighbors/few-columns"}),
+        ("--contender SciPy", {"neighbors/few-columns", "density/3-columns", "density/small"}),
         ("--extra --job pca/wide", {"pca/wide"}),
         (
             "--family tree ensemble --job */*million",

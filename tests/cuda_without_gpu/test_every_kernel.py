@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gpuclassic._ops
 from gpuclassic._backend.devices import CPU
@@ -42,6 +42,10 @@ FILTERS = {
     "sparse_overlap": {"totals"},
     "bound_runs": {"found", "bounds"},
 }
+
+#: Sums of positive terms from ``exp2``, whose last bits are each target's own, and how many
+#: roundings they may differ by. Each of a ladder's squarings doubles the difference.
+WITHIN_ROUNDING = {"kernel_sums": ("totals", 16), "ladder_sums": ("totals", 1 << 24)}
 
 for module in pkgutil.walk_packages(gpuclassic._ops.__path__, "gpuclassic._ops."):
     importlib.import_module(module.name)
@@ -107,12 +111,16 @@ def test_float32_data_meets_float64_only_on_purpose(kernel, architecture):
 def test_its_emulated_run_has_the_bits_of_the_cpu_build(kernel, fused):
     require_emulator(fused=True)  # without the instruction, the CPU's multiply_add rounds twice
     excused = FILTERS.get(kernel.name, ()) if fused else ()
+    inexact, roundings = WITHIN_ROUNDING.get(kernel.name, (None, 0))
     for signature, launches in launches_of(kernel).items():
         for launch in launches:
             with emulating(fused):
                 results = launch.replayed()
             for name, got, wanted in zip(launch.parameters, results, launch.after, strict=True):
-                if isinstance(got, np.ndarray) and name not in excused:
+                if name == inexact:
+                    rtol = roundings * np.finfo(got.dtype).eps
+                    assert_allclose(got, wanted, rtol, err_msg=f"{name} of {signature}")
+                elif isinstance(got, np.ndarray) and name not in excused:
                     bits = f"u{got.itemsize}"
                     assert_array_equal(got.view(bits), wanted.view(bits), f"{name} of {signature}")
 

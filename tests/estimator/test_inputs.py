@@ -36,8 +36,14 @@ def made(kind):
 
 
 def answer(model, rows):
-    method = next(m for m in ("transform", "predict", "kneighbors") if hasattr(model, m))
+    method = next(
+        m for m in ("transform", "predict", "kneighbors", "score_samples") if hasattr(model, m)
+    )
     return np.asarray(getattr(model, method)(rows))
+
+
+def takes_sparse(kind):
+    return get_tags(build(kind)).input_tags.sparse
 
 
 def read_only(array):
@@ -77,13 +83,17 @@ FORMS = {
 @each_estimator
 def test_every_form_of_input_gives_the_same_answer_and_is_left_alone(kind, form):
     given = FORMS[form](X)
+    if scipy.sparse.issparse(given) and not takes_sparse(kind):
+        with pytest.raises(TypeError, match="needs dense data"):
+            made(kind).fit(given, y)
+        return
     before = pickle.dumps(given)
     result = answer(made(kind).fit(given, y), given)
     assert pickle.dumps(given) == before or form == "pandas"
     assert_allclose(result, answer(made(kind).fit(X, y), X), atol=1e-4)
 
 
-@each_estimator
+@pytest.mark.parametrize("kind", list(filter(takes_sparse, public_estimators())))
 def test_a_sparse_matrix_far_too_large_to_be_dense(kind, rng):
     shape = (200_000, 200_000)  # 320 GB if dense
     huge = scipy.sparse.random_array(shape, density=1e-7, rng=rng, format="csr")
@@ -119,6 +129,8 @@ BAD = {
 
 def refuses(kind, case):
     """The estimators that take gaps also take text."""
+    if case == "sparse_nan":
+        return takes_sparse(kind)
     return not (get_tags(build(kind)).input_tags.allow_nan and case in ("nan", "too_large", "text"))
 
 

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 import gpuclassic
 from gpuclassic import (
@@ -129,7 +130,9 @@ def test_pickles_hold_host_arrays_only(kind, card):
     assert_same(outputs(pickle.loads(data), X), wanted)
 
 
-@every_estimator
+@pytest.mark.parametrize(
+    "kind", [kind for kind in public_estimators() if get_tags(build(kind)).input_tags.sparse]
+)
 def test_sparse_input_is_worked_on_where_it_lives(kind, card):
     host = scipy.sparse.csr_matrix(np.maximum(X, 0))
     model = seeded(kind).fit(card.put_sparse(host), y)

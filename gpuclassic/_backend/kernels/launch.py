@@ -1,6 +1,7 @@
 """Kernels, and the ops that choose between a kernel and its portable form."""
 
 import functools
+import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -50,6 +51,7 @@ class Target(Protocol):
 
 
 KERNELS: list["Kernel"] = []
+_building = threading.Lock()  # Python 3.11 cannot parse source in two threads at once
 
 
 class Kernel:
@@ -84,7 +86,9 @@ class Kernel:
         target = device_of(arguments[0]).target
         key = (target, *constants.items())
         if key not in self._builds:
-            self._builds[key] = target.build(self.variant(constants))
+            with _building:
+                if key not in self._builds:
+                    self._builds[key] = target.build(self.variant(constants))
         self._builds[key](items, cost, arguments)
 
 
