@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.svm import SVC
     from gpuclassic.tree import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PCA",
+    "SVC",
     "AdaBoostClassifier",
     "BaggingClassifier",
     "CudaUnavailableError",
@@ -64,6 +66,7 @@ _HOMES = {
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
     "PCA": "decomposition",
+    "SVC": "svm",
     "RandomForestClassifier": "ensemble",
     "RandomForestRegressor": "ensemble",
     "VotingClassifier": "ensemble",

@@ -98,6 +98,20 @@ N_JOBS = (
 )
 
 
+def _is_weight_by_class(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(weight, numbers.Real) and 0 <= float(weight) < math.inf
+        for weight in value.values()
+    )
+
+
+CLASS_WEIGHT = (
+    Alternative("a dict of finite numbers of 0 or more", _is_weight_by_class),
+    *one_of("balanced"),
+    *NONE,
+)
+
+
 def check(owner: str, name: str, value: Any, rule: Rule) -> None:
     if any(alternative.holds(value) for alternative in rule):
         return

@@ -101,6 +101,22 @@ def encode(labels: Array) -> tuple[Array, Array]:
     return classes, xp.astype(xp.searchsorted(classes, labels), xp.int64, copy=False)
 
 
+def class_weights(
+    asked: Any, classes: Array, codes: Array, weights: Array | None = None
+) -> np.ndarray:
+    """What ``class_weight`` gives each class. "balanced" evens out their ``weights``, or rows."""
+    if isinstance(asked, str):
+        totals = np.bincount(to_host(codes), None if weights is None else to_host(weights))
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    known, given = to_host(classes).tolist(), asked or {}
+    # Spare keys alone are no mistake, since a fold of the data may lack a class.
+    if (unlisted := [c for c in known if c not in given]) and set(given) - set(known):
+        raise ValueError(
+            f"The classes, {unlisted}, are not in class_weight, which has {list(given)}."
+        )
+    return np.array([given.get(own, 1) for own in known], np.float64)
+
+
 def positions(classes: Array, labels: Array, device: Device) -> Array:
     """Each label's position among the sorted ``classes``, on ``device``."""
     is_text = isinstance(classes, np.ndarray) and classes.dtype.kind not in "biuf"

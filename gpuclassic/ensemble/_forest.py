@@ -22,7 +22,6 @@ from gpuclassic.ensemble._samples import Sample
 from gpuclassic.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gpuclassic.tree._base import (
     CLASS_CRITERIA,
-    CLASS_WEIGHT,
     GROWTH_RULES,
     REGRESSION_CRITERIA,
     TreeClassifier,
@@ -212,7 +211,7 @@ class RandomForestClassifier(Forest, TreeClassifier):
     _rules: ClassVar = {
         **_RULES,
         "criterion": CLASS_CRITERIA,
-        "class_weight": CLASS_WEIGHT + rules.one_of("balanced_subsample"),
+        "class_weight": rules.CLASS_WEIGHT + rules.one_of("balanced_subsample"),
     }
 
     def __init__(

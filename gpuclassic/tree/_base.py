@@ -13,14 +13,14 @@ from gpuclassic._algorithms.trees.growing import Limits
 from gpuclassic._algorithms.trees.predicting import Packed
 from gpuclassic._algorithms.trees.pruning import Pruning
 from gpuclassic._algorithms.trees.ranking import rank_columns
-from gpuclassic._backend.devices import Array, to_host
+from gpuclassic._backend.devices import Array
 from gpuclassic._backend.sparse import Matrix
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Classifier, Estimator, Job, Regressor
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import as_weights, check_magnitude
 from gpuclassic._estimator.tables import read_table
-from gpuclassic._estimator.targets import as_numbers, as_target, decode, encode
+from gpuclassic._estimator.targets import as_numbers, as_target, class_weights, decode, encode
 from gpuclassic._ops.trees.routing import MOST_FEATURES
 
 _MOST_ROWS = 1 << 30  # a tree's nodes are counted in int32
@@ -40,20 +40,6 @@ GROWTH_RULES = {
 }
 CLASS_CRITERIA = rules.one_of("gini", "entropy", "log_loss")
 REGRESSION_CRITERIA = rules.one_of("squared_error", "friedman_mse")
-
-
-def _is_weight_by_class(value: Any) -> bool:
-    return isinstance(value, dict) and all(
-        isinstance(weight, numbers.Real) and 0 <= float(weight) < math.inf
-        for weight in value.values()
-    )
-
-
-CLASS_WEIGHT = (
-    rules.Alternative("a dict of finite numbers of 0 or more", _is_weight_by_class),
-    *rules.one_of("balanced"),
-    *rules.NONE,
-)
 
 
 class Training(NamedTuple):
@@ -116,19 +102,6 @@ class TreeModel(Estimator):
             pruning=Pruning(float(self.min_impurity_decrease), most_leaves, float(self.ccp_alpha)),
         )
 
-    def _class_weights(self, codes: Array, weights: Array | None) -> np.ndarray:
-        if isinstance(self.class_weight, str):
-            counted = to_host(weights) if self._balances_weights and weights is not None else None
-            totals = np.bincount(to_host(codes), counted)
-            return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-        classes, given = to_host(self.classes_).tolist(), self.class_weight
-        # Spare keys alone are no mistake, since a fold of the data may lack a class.
-        if (unlisted := [c for c in classes if c not in given]) and set(given) - set(classes):
-            raise ValueError(
-                f"The classes, {unlisted}, are not in class_weight, which has {list(given)}."
-            )
-        return np.array([given.get(own, 1) for own in classes], np.float64)
-
     def _training(
         self, job: Job, y: Any, sample_weight: Any, weighs_classes: bool = True
     ) -> Training:
@@ -147,7 +120,9 @@ class TreeModel(Estimator):
             self.n_classes_ = classes = self.classes_.shape[0]
             codes = device.put(codes)
             if self.class_weight is not None and weighs_classes:
-                factors = device.put(self._class_weights(codes, weights))[codes]
+                counted = weights if self._balances_weights else None
+                factors = class_weights(self.class_weight, self.classes_, codes, counted)
+                factors = device.put(factors)[codes]
                 weights = factors if weights is None else factors * weights
                 if not xp.any(weights > 0):
                     raise ValueError("class_weight leaves no row with any weight.")

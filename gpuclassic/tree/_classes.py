@@ -20,7 +20,6 @@ from gpuclassic._estimator.seeds import draw_seeds
 from gpuclassic.tree._arrays import TreeArrays
 from gpuclassic.tree._base import (
     CLASS_CRITERIA,
-    CLASS_WEIGHT,
     GROWTH_RULES,
     REGRESSION_CRITERIA,
     TreeClassifier,
@@ -156,7 +155,7 @@ class DecisionTreeClassifier(DecisionTree, TreeClassifier):
     array(['out', 'in'], dtype='<U3')
     """
 
-    _rules: ClassVar = {**_RULES, "criterion": CLASS_CRITERIA, "class_weight": CLASS_WEIGHT}
+    _rules: ClassVar = {**_RULES, "criterion": CLASS_CRITERIA, "class_weight": rules.CLASS_WEIGHT}
 
     def __init__(
         self,
