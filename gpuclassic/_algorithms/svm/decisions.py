@@ -13,7 +13,7 @@ from gpuclassic._backend.kernels.language import widen
 from gpuclassic._backend.sparse import Csr, Matrix, moved
 from gpuclassic._ops.sparse_products import sparse_overlap, sparse_product, squares_overlap
 
-_FLOAT32_ERROR = 5e-5  # the most that float32 may cost a decision, whose margin is 1
+_FLOAT32_ERROR = 3e-4  # of a decision, by an estimate that is about ten times too high
 
 
 class Decider:
@@ -65,7 +65,7 @@ class Decider:
         values, betas = self._kernel.against(X, dtype), self._betas[dtype]
         sums = device.zeros((X.shape[0], self._classes, self._classes - 1), xp.float64)
         width, own = (
-            max(device.fixed_block_bytes // (8 * X.shape[0]), 64 + min(int(self._terms), 448)),
+            max(device.fixed_block_bytes // (16 * X.shape[0]), 64 + min(int(self._terms), 448)),
             0,
         )
         for tile in fixed_blocks(self._edges[-1], width):

@@ -23,6 +23,7 @@ WHOLE = 512
 _FEWEST_NEW = 128
 _STEPS_PER_ROW = 60  # beyond which SMO counts as stalled
 _MOST_RESCUED_ROWS, _MOST_RESCUES = 3000, 200
+_HOPELESS = 100.0  # a rounding error, beside a margin of 1
 _SHARING_PAIRS = 8  # the most that each have the whole cache size
 
 
@@ -30,6 +31,8 @@ class Settings(NamedTuple):
     tol: float
     most_steps: int | None  # for each pair
     cache_bytes: float
+    #: Whether to give up at the first stall, because the caller has a better method for that.
+    is_impatient: bool = False
 
 
 class Solution(NamedTuple):
@@ -85,7 +88,7 @@ def _working_order(problems: Problems, size: int, free: int) -> Array:
 
 def _tiles(kernel: Kernel, left: Array, columns: int) -> list[slice]:
     """Columns of a block that stay in the cache, but are enough for an efficient product."""
-    size = kernel.device.fixed_block_bytes // (8 * left.shape[0] * left.shape[1])
+    size = kernel.device.fixed_block_bytes // (16 * left.shape[0] * left.shape[1])
     return fixed_blocks(columns, max(size, 64 + min(int(kernel.terms), 448)))
 
 
@@ -206,7 +209,7 @@ class Decomposition:
         return size
 
     def _advance(self, tops: np.ndarray, bottoms: np.ndarray, free: int) -> None:
-        device, size, (tol, most_steps, _) = self.kernel.device, self._arrange(free), self.settings
+        device, size, (tol, most_steps, *_) = self.kernel.device, self._arrange(free), self.settings
         xp, whole = device.xp, self.problems
         own, gaps = Problems(*(device.put(a[:, :size]) for a in whole)), tops - bottoms
         tolerances = np.maximum(0.1 * gaps * (size < whole.rows.shape[1]), tol / 2)
@@ -222,7 +225,8 @@ class Decomposition:
         self.steps += steps.astype(np.int64)
         self.travel += travel
         self.is_stalled = steps == patience
-        if self.dtype == xp.float64 and size <= _MOST_RESCUED_ROWS and self.is_stalled.any():
+        may_rescue = self.dtype == xp.float64 and not self.settings.is_impatient
+        if may_rescue and size <= _MOST_RESCUED_ROWS and self.is_stalled.any():
             self.rescues += 1
             for at in np.flatnonzero(self.is_stalled).tolist():
                 box = Box(own.lows[at, :], own.highs[at, :])
@@ -238,7 +242,7 @@ class Decomposition:
         whole.betas[:, :size], whole.residuals[:, :size] = betas, residuals
 
     def solve(self) -> list[Solution]:
-        xp, (tol, most_steps, _) = self.kernel.device.xp, self.settings
+        xp, (tol, most_steps, *_) = self.kernel.device.xp, self.settings
         count, rows = self.problems.rows.shape
         for rounds_left in reversed(range(1000 + rows // 16)):
             noise = self.kernel.rounding(self.dtype) * np.sqrt(self.travel)
@@ -248,11 +252,11 @@ class Decomposition:
             tops, bottoms, free = self._survey()
             is_optimal = tops - bottoms + noise <= tol
             is_over = is_optimal | (self.steps >= (most_steps or 1 << 62))
-            if noise.max() > tol / 2:  # float64 can do no better
-                is_over |= (noise > tol / 2) & (tops - bottoms <= np.maximum(noise / 16, tol))
+            is_over |= (noise > tol / 2) & (tops - bottoms <= np.maximum(noise / 16, tol / 2))
+            is_over |= (noise > _HOPELESS) | (self.is_stalled & self.settings.is_impatient)
             is_over |= rounds_left == 0 or self.rescues >= _MOST_RESCUES
             if is_over.any():
-                self._retire(is_over, tops - bottoms + noise / 16 <= tol)
+                self._retire(is_over, tops - bottoms + noise / 2 <= tol)
             if is_over.all():
                 break
             self._advance(tops[~is_over], bottoms[~is_over], int(free[~is_over].max()))
