@@ -116,6 +116,13 @@ class Datasets:
         labels = np.concatenate([data.y, data.query_labels])
         return _split("a DataFrame with text and gaps", frame, labels, len(data.X))
 
+    def embeddings(self, rows: int, columns: int, *, queries: int = 0) -> Data:
+        """Ten overlapping classes, behind a random layer of rectified units."""
+        latent = self.blobs(rows, 64, 10, queries=queries, spread=0.4)
+        layer = np.random.default_rng(1).standard_normal((64, columns), np.float32) / 8
+        X, queries = (np.maximum(part @ layer, 0) for part in (latent.X, latent.queries))
+        return replace(latent, name="embeddings", X=X, queries=queries)
+
     def documents(self, rows: int, columns: int, *, queries: int = 0, topical: float = 1) -> Data:
         """Sparse TF-IDF rows of 100 words each, drawn by Zipf's law from one of 20 topics.
 
@@ -144,13 +151,13 @@ class Datasets:
         table, labels = load_digits(return_X_y=True)
         return _split("digits", np.ascontiguousarray(table), labels, len(table) - queries)
 
-    def fashion(self, *, queries: int = 0) -> Data:
+    def fashion(self, rows: int = 60_000, *, queries: int = 0) -> Data:
         """The training images, with test images as queries."""
         if self.fashion_folder is None:
-            stand_in = self.low_rank(60_000, 784, queries=queries)
+            stand_in = self.low_rank(rows, 784, queries=queries)
             return replace(stand_in, name="SYNTHETIC stand-in for Fashion-MNIST")
         arrays = []
-        for part, count in zip(("train", "t10k"), self._scaled(60_000, queries), strict=True):
+        for part, count in zip(("train", "t10k"), self._scaled(rows, queries), strict=True):
             images = _read_idx(self.fashion_folder / f"{part}-images-idx3-ubyte.gz")[:count]
             labels = _read_idx(self.fashion_folder / f"{part}-labels-idx1-ubyte.gz")[:count]
             arrays += [images.reshape(-1, 784) / np.float32(255), labels.astype(np.int64)]

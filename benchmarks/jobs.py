@@ -9,7 +9,7 @@ from benchmarks.contenders import CUML, FAISS, FLASHLIB, INTELEX, SCIPY, SKLEARN
 from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
 from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
-from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, Model, Predict
+from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, FitPlanes, Model, Predict
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
 from benchmarks.tasks.search import KNearest, WithinRadius
@@ -53,6 +53,8 @@ _VOTERS = [
 # In a Fit, any share below 1 stands for the task's ``fewer`` members.
 _SHORT_SKLEARN, _SHORT_THREADED_SKLEARN = SKLEARN.on_share(0.1), _THREADED_SKLEARN.on_share(0.1)
 _FOREST_PEERS = (_SHORT_THREADED_SKLEARN, INTELEX)
+_SVC, _LINEAR_SVC = Model("svm.SVC"), Model("svm.SVC", kernel="linear")
+_SVC_PEERS = (INTELEX, SKLEARN.left_out("it takes several times as long as intelex"))
 
 # fmt: off
 CPU_JOBS = (
@@ -84,6 +86,18 @@ CPU_JOBS = (
 
     Job("pca/images", PCA(50), lambda d: d.fashion(), _PEERS, 1),
     Job("pca/digits", PCA(10), lambda d: d.digits(), _PEERS, 1),
+
+    Job("svm/images", Fit(_SVC), lambda d: d.fashion(10_000, queries=5_000), _SVC_PEERS, 2),
+    Job("svm/two-classes", Fit(_SVC), lambda d: d.tangled(20_000, 30), (SKLEARN, INTELEX), 2),
+    Job("svm/26-classes", Fit(_SVC),
+        lambda d: d.tangled(20_000, 16, 26, queries=5_000), _SVC_PEERS, 2),
+    Job("svm/digits", Fit(_SVC), lambda d: d.digits(queries=450), (SKLEARN, INTELEX), 1),
+    Job("svm/predict-images", Predict(_SVC),
+        lambda d: d.fashion(10_000, queries=5_000), _SVC_PEERS, 2),
+    Job("svm/predict-two-classes", Predict(_SVC),
+        lambda d: d.tangled(20_000, 30, queries=100_000), _SVC_PEERS, 2),
+    Job("svm/predict-26-classes", Predict(_SVC),
+        lambda d: d.tangled(20_000, 16, 26, queries=5_000), _SVC_PEERS, 2),
 
     Job("tree/two-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50), (SKLEARN,), 7),
     Job("tree/digits", Fit(_TREE), lambda d: d.digits(queries=450), (SKLEARN,), 1),
@@ -169,6 +183,20 @@ EXTRA_JOBS = (
     Job("pca/wide", PCA(20), lambda d: d.low_rank(2_000, 20_000),
         (SKLEARN, INTELEX.using(svd_solver="randomized"), FAISS), 1),
 
+    Job("svm/all-images", Fit(_SVC), lambda d: d.fashion(queries=5_000), _SVC_PEERS, 2),
+    Job("svm/embeddings", FitPlanes(_LINEAR_SVC),
+        lambda d: d.embeddings(200_000, 512, queries=10_000), (SKLEARN,), 1),
+    Job("svm/float64", Fit(_SVC),
+        lambda d: d.tangled(20_000, 30).astype(np.float64), _SVC_PEERS, 2),
+    Job("svm/large-C", Fit(Model(_SVC.path, C=100)),
+        lambda d: d.tangled(20_000, 30), _SVC_PEERS, 2),
+    Job("svm/polynomial", Fit(Model(_SVC.path, kernel="poly")),
+        lambda d: d.tangled(20_000, 30, 5), _SVC_PEERS, 2),
+    Job("svm/sparse", Fit(_LINEAR_SVC),
+        lambda d: d.documents(5_000, 10_000, queries=2_000, topical=0.2), (SKLEARN, INTELEX), 2),
+    Job("svm/single-rows", Predict(_SVC, row_by_row=True),
+        lambda d: d.digits(queries=450), (SKLEARN, INTELEX), 1),
+
     Job("tree/5-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50, 5), (SKLEARN,), 7),
     Job("tree/regression", Fit(Model("tree.DecisionTreeRegressor")),
         lambda d: d.regression(100_000, 50), (SKLEARN,), 7),
@@ -226,6 +254,8 @@ GPU_JOBS = (
         (CUML.using(max_depth=64), _SHORT_THREADED_SKLEARN), target_ms=2000),
     Job("ensemble/adaboost-million", Fit(_ADABOOST, fewer=4),
         lambda d: d.tangled(1_000_000, 20), (_SHORT_SKLEARN,), target_ms=500),
+    Job("svm/all-images", Fit(_SVC), lambda d: d.fashion(queries=5_000),
+        (CUML, SKLEARN.left_out("it takes minutes")), target_ms=1500),
     Job("tree/million", Fit(_TREE), lambda d: d.tangled(1_000_000, 50),
         (SKLEARN.left_out("it takes minutes"),)),
     Job("neighbors/classify-images", ClassifyByNeighbors(),

@@ -24,6 +24,7 @@ from gpuclassic.ensemble import (
     VotingClassifier,
 )
 from gpuclassic.neighbors import KNeighborsClassifier, NearestCentroid
+from gpuclassic.svm import SVC
 from gpuclassic.tree import DecisionTreeClassifier
 
 __all__ = ["Comparison", "Result", "compare"]
@@ -38,6 +39,7 @@ def _classifiers() -> dict[str, Any]:
     return {
         "centroid": NearestCentroid(),
         **dict(voters),
+        "svm": SVC(),
         "adaboost": AdaBoostClassifier(),
         "bagging": BaggingClassifier(),
         "voting": VotingClassifier(voters, voting="soft"),

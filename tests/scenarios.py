@@ -11,6 +11,7 @@ from sklearn.base import clone
 import gpuclassic
 from gpuclassic import DecisionTreeClassifier, KNeighborsClassifier, RandomForestClassifier
 from gpuclassic._backend.devices import CPU
+from tests.svm.duality import outcome
 
 FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca"}
 VOTERS = [
@@ -143,6 +144,8 @@ def scenario(
             model.set_params(device="cpu")
         extra = {"sample_weight": device.put(rng.random(rows).round(1))} if weighted else {}
         model.fit(X, y[:rows], **extra)
+        if kind is gpuclassic.SVC:
+            return outcome(model, X, queries)
         results = fitted_state(model)
         results |= {name: getattr(model, name)(queries) for name in METHODS if hasattr(model, name)}
         if hasattr(model, "score"):
@@ -192,6 +195,29 @@ CASES = {
         "manhattan": {"metric": "manhattan"},
         "sparse": {"make": counts, "sparse": True},
         "sparse_manhattan": {"make": counts, "sparse": True, "metric": "manhattan"},
+    },
+    "SVC": {
+        "defaults": {"shape": (60, 9)},
+        "working_sets": {"shape": (560, 4), "classes": 2, "C": 0.01, "tol": 0.003},
+        "weighted_poly": {
+            "make": grid,
+            "shape": (60, 4),
+            "kernel": "poly",
+            "weighted": True,
+            "C": 0.02,
+        },
+        "linear": {"shape": (40, 3), "kernel": "linear", "C": 0.05},
+        "plane": {"shape": (900, 6), "kernel": "linear"},
+        "far_apart": {"make": far_apart, "shape": (40, 4), "gamma": 2.0},
+        "precomputed": {"make": distances, "shape": (30, 30), "kernel": "precomputed", "C": 0.01},
+        "sparse": {"make": counts, "shape": (40, 20), "sparse": True, "classes": 2},
+        "sparse_linear": {
+            "make": counts,
+            "shape": (40, 20),
+            "sparse": True,
+            "kernel": "linear",
+            "C": 0.1,
+        },
     },
     "KMeans": {
         "ties": {"make": grid, "shape": (300, 3), "init": "random", "n_init": 3},

@@ -20,6 +20,10 @@ from tests.scenarios import build, public_estimators
 
 _DRAWS = "a weighted row and its repeats make different random draws"
 EXCEPTIONS = {
+    **{
+        ("SVC", f"check_sample_weight_equivalence_on_{kind}_data"): "gamma='scale' ignores weights"
+        for kind in ("dense", "sparse")
+    },
     ("*", "check_array_api_same_namespace"): "a model fitted on one device predicts on another",
     **{
         (name, f"check_sample_weight_equivalence_on_{kind}_data"): _DRAWS
@@ -33,6 +37,7 @@ EXCEPTIONS = {
     },
 }
 VARIANTS = [
+    gpuclassic.SVC(kernel="precomputed"),
     KNeighborsClassifier(metric="precomputed"),
     KNeighborsClassifier(weights="distance", tie_break="random"),
     NearestCentroid(shrink_threshold=0.01),
@@ -73,7 +78,11 @@ def test_parameters_defaults_methods_and_attributes_are_those_of_scikit_learn(ki
     ours, theirs = build(kind).fit(X, y), build(twin_of(kind)).fit(X, y)
     assert ours.get_params().items() >= theirs.get_params().items()
     assert positional(kind) == positional(twin_of(kind))
-    assert {name for name in dir(theirs) if not name.startswith("_")} - set(dir(ours)) <= {"radius"}
+    assert {name for name in dir(theirs) if not name.startswith("_")} - set(dir(ours)) <= {
+        "radius",
+        "probA_",
+        "probB_",
+    }
 
 
 @each_estimator

@@ -14,6 +14,8 @@ from tests.scenarios import CASES, SCENARIOS, public_estimators
 TOLERANCE = {np.float32: 1e-4, np.float64: 1e-9}
 # These are made of canonical scores and exact sums alone.
 SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_", "structure")
+# An SVM is determined only to within its solver's tolerance, in a margin of 1.
+WITHIN_TOL = {"objective": {"rtol": 1e-4}, "margins": {"atol": 0.01}}
 
 
 @functools.cache
@@ -49,6 +51,8 @@ def assert_parity(name, dtype, device):
             assert (got.dtype, got.shape) == (want.dtype, want.shape), key
             if want.dtype.kind != "f" or key.startswith(SAME_BITS):
                 assert_array_equal(got, want, err_msg=key)
+            elif key in WITHIN_TOL:
+                assert_allclose(got, want, equal_nan=False, err_msg=key, **WITHIN_TOL[key])
             else:
                 scale = np.abs(want[np.isfinite(want)]).max(initial=0)
                 atol, has_gaps = TOLERANCE[dtype] * scale, key.startswith("oob_")

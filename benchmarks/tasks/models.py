@@ -147,6 +147,21 @@ class FitFrame(Fit):
 
 
 @dataclass(frozen=True, repr=False)
+class FitPlanes(Fit):
+    """Peers use ``LinearSVC``, as their ``SVC`` would take hours. Its loss is another."""
+
+    compiling_share = 0.02
+
+    def _estimator(self, contender: Contender, data: Data) -> Any:
+        is_peer = contender.module != OURS.module
+        return (Model("svm.LinearSVC") if is_peer else self.model).build(contender)
+
+    def judge(self, data: Data) -> Judge:
+        quality = super().judge(data)
+        return lambda answer: [replace(score, tolerance=0.01) for score in quality(answer)]
+
+
+@dataclass(frozen=True, repr=False)
 class FitForMemory(Fit):
     """Too long to do twice. The pickle's size is a check on the memory that the model keeps."""
 

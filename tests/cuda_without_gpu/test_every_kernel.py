@@ -26,6 +26,7 @@ FLOAT64_ON_PURPOSE = {
     "search_tree|home_leaves": "canonical scores, and bounds that must round as they do",
     "choose_centres|closer_scores": "canonical scores, for what a float32 filter lets through",
     "group_sums": "exact sums",
+    "smo": "residuals gather thousands of steps",
     "sparse_times_|sparse_overlap": "sparse products are defined in float64",
     "choose_sides|descend": "a threshold lies between two float32 values",
     "lift.*float64": "the rows or the frame are float64",

@@ -10,10 +10,10 @@ import numpy as np
 from tests.stand_in_gpu.real_cupy import check_call
 
 #: The size of these results depends on the data, or CuPy checks the data on the host.
-_WAITING = {"argpartition", "bincount", "nonzero", "unique", "eigh", "qr"}
+_WAITING = {"argpartition", "bincount", "nonzero", "unique", "eigh", "qr", "solve"}
 #: CuPy's other new arrays are in C order, where NumPy's would follow their operands.
 _ORDERS = dict.fromkeys(["astype", "full_like", "nonzero", "ones_like", "zeros_like"], "K")
-_ORDERS |= {"eigh": "F", "qr": "F"}
+_ORDERS |= {"eigh": "F", "qr": "F", "solve": "F"}
 _BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
 _IN_PLACE = {f"__i{name}__" for name in _BINARY.split()}
 

@@ -25,9 +25,9 @@ _ON_THE_HOST = """
 _ON_THE_CARD = """
     abs add all any arange argmax argmin argpartition argsort bincount broadcast_arrays ceil
     concatenate conj count_nonzero cumsum diagonal empty empty_like exp eye flip full full_like
-    isfinite isinf isnan log log2 max maximum min minimum moveaxis nonzero ones ones_like pad
-    reshape round searchsorted sign sort sqrt stack sum take take_along_axis tile trace unique where
-    zeros zeros_like
+    isfinite isinf isnan log log2 max maximum mean min minimum moveaxis nonzero ones ones_like pad
+    reshape round searchsorted sign sort sqrt stack sum take take_along_axis tanh tile trace unique
+    where zeros zeros_like
 """
 # array-api-compat looks these up as it is imported.
 _NEVER_CALLED = """
@@ -118,7 +118,8 @@ def build():
         "cupy.cuda": _cuda(),
         "cupy.cuda.device": {"Device": Device},
         "cupy.fft": {},
-        "cupy.linalg": {"eigh": _solver("linalg.eigh"), "qr": _solver("linalg.qr"), "lstsq": None},
+        "cupy.linalg": {name: _solver(f"linalg.{name}") for name in ("eigh", "qr", "solve")}
+        | {"lstsq": None},
         "cupyx": {"errstate": _errstate},
         "cupyx.scipy": {},
         "cupyx.scipy.sparse": {"csr_matrix": csr_matrix},

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from gpuclassic import (
     PCA,
+    SVC,
     AdaBoostClassifier,
     BaggingClassifier,
     KNeighborsClassifier,
@@ -233,3 +234,14 @@ def test_an_ensemble_moves_its_data_once(ensemble, wrap, cupy, monkeypatch, rng)
     assert (ensemble.device_, sum(uploads)) == ("cuda:1", 1)
     assert isinstance(ensemble.predict(wrap(X)), np.ndarray)
     assert sum(uploads) == 2
+
+
+def test_a_step_of_an_svm_is_one_launch_for_all_its_pairs(card):
+    for rows, classes in ((1_500, 2), (4_000, 8)):
+        labels = card.put(np.arange(rows) % classes)
+        with counting() as counts:
+            SVC().fit(data(card, rows, 8), labels)
+        assert list(counts.launches) == ["smo()"]
+        assert 2 < (steps := counts.launches.total()) < 20
+        assert counts.waits.total() <= 10 + 6 * steps
+        assert counts.calls.total() <= 100 + 160 * steps

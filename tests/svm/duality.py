@@ -1,11 +1,15 @@
 """The objectives of a fitted SVC, from its public attributes, in float64."""
 
 from itertools import combinations
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
+
+from gpuclassic._backend.devices import is_cuda_sparse, to_host
+from gpuclassic._estimator.base import on_host
 
 
 def full(matrix):
@@ -64,3 +68,16 @@ def judge(model, X, y, weights=1.0):
         primal, dual = betas @ scores / 2 + slack.sum(), alphas.sum() - betas @ scores / 2
         found.append((top - bottom, (primal - dual) / abs(primal), dual))
     return Verdict(*np.max(found, axis=0)[:2], np.sum(found, axis=0)[2])
+
+
+def outcome(model, X, queries):
+    """What every device must agree on: the dual objective, and the margins of some queries."""
+    model.set_params(decision_function_shape="ovo")
+    names = ("classes_", "n_support_", "support_", "dual_coef_", "intercept_")
+    fitted = {name: getattr(model, name) for name in names}
+    fitted = {k: v.get() if is_cuda_sparse(v) else on_host(v) for k, v in fitted.items()}
+    betas, _ = pair_betas(SimpleNamespace(**fitted), X.shape[0])
+    own = to_host(model.decision_function(X))
+    own = -own[:, None] if own.ndim == 1 else own
+    objective = np.abs(betas).sum() - (betas.T * own).sum() / 2
+    return {"objective": float(objective), "margins": model.decision_function(queries)}

@@ -151,7 +151,10 @@ def fit_pairs(
     device, pairs, solved = kernel.device, _Pairs(labels, classes, costs), dict[int, Solution]()
     width, is_linear = kernel.X.shape[1], isinstance(kernel, Dense) and kernel.form.name == "linear"
     has_newton = is_linear and width <= _WIDEST_PLANE
-    is_plane, settings = has_newton & (pairs.sizes > WHOLE + 2 * width), settings._replace(is_impatient=has_newton)
+    is_plane, settings = (
+        has_newton & (pairs.sizes > WHOLE + 2 * width),
+        settings._replace(is_impatient=has_newton),
+    )
 
     def by_decomposition(batch: np.ndarray) -> list[Solution]:
         return Decomposition(
@@ -175,7 +178,9 @@ def fit_pairs(
     report("pairs", 0, len(pairs.sizes))
     run(by_decomposition, pairs.batches(np.flatnonzero(~is_plane), kernel))
     for pair, solution in solved.items():
-        is_plane[pair] = has_newton and not solution.is_optimal and solution.steps != settings.most_steps
+        is_plane[pair] = (
+            has_newton and not solution.is_optimal and solution.steps != settings.most_steps
+        )
     with threads.limited_to(min(threads.count(), classes)):  # each has a float64 copy of its rows
         run(by_newton, list(np.flatnonzero(is_plane)[:, None]))
     return _machine(kernel, labels, pairs, [solved[pair] for pair in range(len(pairs.sizes))])
