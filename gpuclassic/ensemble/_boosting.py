@@ -30,6 +30,9 @@ from gpuclassic.tree import DecisionTreeClassifier
 _Learn = Callable[[Array], tuple[Any, Array]]
 _Finish = Callable[[Array, float], Array]
 
+#: Times any row's weight in any round, this is still above zero.
+_LEAST_FACTOR = 2.0**-900
+
 
 def _winners(votes: Array, total: float) -> Array:
     return namespace(votes).argmax(votes, axis=1)
@@ -116,15 +119,16 @@ class AdaBoostClassifier(OverAnyClassifier):
     def _has_own_trees(self) -> bool:
         return type(self.estimator_) is DecisionTreeClassifier
 
-    def _tree_learner(self, job: Job, y: Array, seeds: Iterator[int]) -> _Learn:
+    def _tree_learner(self, job: Job, y: Array, weights: Array, seeds: Iterator[int]) -> _Learn:
         parent = unfitted_member(self.estimator_, self, job, self.classes_)
-        task, class_weights = parent._training(job, y, None)
+        task, factors = parent._training(job, y, widen(weights > 0))
+        # The root is sorted once, so no row may drop out of a later round.
+        factors = job.device.xp.maximum(factors, widen(factors > 0) * _LEAST_FACTOR)
         task = task._replace(sorted_roots={})
 
         def learn(weights: Array) -> tuple[Any, Array]:
-            seed = next(seeds)
-            weights = weights if class_weights is None else weights * class_weights
-            [tree] = grow_forest(task, EveryRow(job.device, job.X.shape[0], weights), [seed])
+            seed, sampler = next(seeds), EveryRow(job.device, job.X.shape[0], weights * factors)
+            [tree] = grow_forest(task, sampler, [seed])
             said = Packed([tree.voting(1)]).winners(job.X, job.has_gaps)
             return parent._sibling(tree, seed), said != task.targets
 
@@ -160,7 +164,7 @@ class AdaBoostClassifier(OverAnyClassifier):
             weights = self._first_weights(job, sample_weight)
             seeds = iter(draw_seeds(self.random_state, most))
             if self._has_own_trees:
-                learn = self._tree_learner(job, y, seeds)
+                learn = self._tree_learner(job, y, weights, seeds)
             else:
                 learn = self._any_learner(job, given, y, job.device.put(codes), seeds)
             self.estimators_ = []

@@ -190,3 +190,15 @@ def test_a_bad_fit_is_named_and_keeps_the_last_model(parameters, data, message):
     with pytest.raises(ValueError, match=message):
         model.set_params(**parameters).fit(*data)
     assert_array_equal(model.set_params(**own).predict_proba(X[:, 1:]), before)
+
+
+def test_class_weights_that_cancel_every_weighted_row_are_refused():
+    model = AdaBoostClassifier(DecisionTreeClassifier(class_weight={0: 0}))
+    with pytest.raises(ValueError, match="leaves no row"):
+        model.fit(X, y, sample_weight=y == 0)
+
+
+def test_a_tiny_class_weight_keeps_its_rows_in_every_round():
+    stump = DecisionTreeClassifier(max_depth=1, class_weight={0: 1e-320})
+    model = AdaBoostClassifier(stump, n_estimators=5).fit(X, y, np.where(y == 0, 1e-9, 1))
+    assert [member.tree_.n_node_samples[0] for member in model] == [150] * 5
