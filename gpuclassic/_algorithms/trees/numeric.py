@@ -88,6 +88,7 @@ def _search_whole(search: Search, data: RankedDense, columns: Array, tile: Tile)
 def _search_windows(search: Search, data: RankedDense, columns: Array, tile: Tile) -> Splits | None:
     device, features, contents = search.device, search.features(tile), search.contents
     xp, crowds = device.xp, Crowds(tile.nodes, tile.samples, columns[features])
+    assert data.bins is not None
     found = windows(search.rows, crowds, data.bins, contents, search.criterion, search.sure)
     if found is None or found.samples.total == 0:
         return None
@@ -114,7 +115,7 @@ def numeric_splits(search: Search, data: RankedDense) -> list[Splits]:
     device, criterion, classes = search.device, search.criterion, search.contents.totals.shape[1]
     is_large = search.sizes >= fewest_screened(search.contents, criterion)
     screens = device.runs_kernels and search.is_first_round and not criterion.is_entropy
-    screens &= search.sorted_roots is None
+    screens &= search.sorted_roots is None and data.bins is not None
     # The screen costs a round of calls, which small data does not repay.
     least_work = device.call_cost / (16 * device.recheck_cost)
     is_large &= screens and search.sizes[is_large].sum() * search.slots.stop > least_work

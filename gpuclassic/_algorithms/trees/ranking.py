@@ -26,7 +26,7 @@ class RankedDense:
     X: Array
     gappy: tuple[int, ...]  # the features that have gaps
     ranks: Ranks
-    bins: Bins
+    bins: Bins | None  # None with fewer rows than bins, when they would dwarf the data
     numeric: Array | None
     gaps_first: Array | None  # a second column for each numeric one with gaps, where they rank 0
     categorical: Array | None
@@ -73,7 +73,7 @@ class _Columns(NamedTuple):
 
     first: int
     ranks: Array
-    edges: Array
+    edges: Array | None  # of their bins
     counts: np.ndarray  # of the distinct values in each
 
 
@@ -82,18 +82,22 @@ def _narrowest(xp: Any, count: int) -> Any:
     return xp.uint8 if count <= 1 << 8 else xp.uint16 if count <= 1 << 16 else xp.int32
 
 
-def _columns(first: int, ranks: Array, edges: Array) -> _Columns:
-    xp, counts = device_of(ranks).xp, to_host(edges[:, -1])
-    return _Columns(
-        first, xp.astype(ranks, _narrowest(xp, counts.max()), copy=False), edges, counts
-    )
+def _columns(first: int, ranks: Array, edges: Array | None, counts: np.ndarray) -> _Columns:
+    xp = device_of(ranks).xp
+    narrow = xp.astype(ranks, _narrowest(xp, counts.max()), copy=False)
+    return _Columns(first, narrow, None if edges is None else xp.astype(edges, xp.int32), counts)
 
 
-def _tables(parts: list[_Columns], marks: Array) -> tuple[Ranks, Bins]:
+def _tables(parts: list[_Columns], marks: Array | None) -> tuple[Ranks, Bins | None]:
     """Turn the columns into tables with a row for each row of the data."""
-    device, rows = device_of(marks), parts[0].ranks.shape[1]
+    device, rows = device_of(parts[0].ranks), parts[0].ranks.shape[1]
     xp, counts = device.xp, np.concatenate([part.counts for part in parts])
     table = device.empty((rows, len(counts)), _narrowest(xp, counts.max()))
+    ranked = Ranks(table, int(counts.max() - 1).bit_length())
+    if marks is None:
+        for part in parts:
+            table[:, part.first : part.first + len(part.counts)] = part.ranks.T
+        return ranked, None
     bins = Bins(
         device.empty(table.shape, xp.int8), device.empty((len(counts), 2 * BINS), xp.int8), marks
     )
@@ -106,33 +110,39 @@ def _tables(parts: list[_Columns], marks: Array) -> tuple[Ranks, Bins]:
         bins.singles[part.first : part.first + len(part.counts), :] = binning.singles(part.edges)
 
     map_blocks(device, store, parts)
-    return Ranks(table, int(counts.max() - 1).bit_length()), bins
+    return ranked, bins
 
 
 def _rank_dense(X: Array, gappy: np.ndarray, is_categorical: np.ndarray) -> RankedDense:
     device, (rows, width) = device_of(X), X.shape
     xp, twinned = device.xp, np.flatnonzero(gappy & ~is_categorical)
-    marks = device.empty((width, BINS), xp.float64)
+    marks = device.empty((width, BINS), xp.float64) if rows >= BINS else None
 
     def rank(block: slice) -> list[_Columns]:
         values = device.put(X[:, block].T)
         if gappy[block].any():
             values = xp.where(xp.isnan(values), xp.inf, values)
         order = row_order(values)
-        ranks, quantiles = dense_ranks(values, order), binning.quantile_rows(order)
-        edges = binning.bin_edges(ranks, quantiles, device.put(gappy[block]))
-        marks[block, :] = widen(xp.take_along_axis(values, quantiles[:, :BINS], axis=1))
-        found = [_columns(block.start, ranks, edges)]
+        ranks, edges = dense_ranks(values, order), None
+        counts = xp.take_along_axis(ranks, order[:, -1:], axis=1) + 1
+        if marks is not None:
+            quantiles = binning.quantile_rows(order)
+            edges = binning.bin_edges(ranks, quantiles, device.put(gappy[block]))
+            marks[block, :] = widen(xp.take_along_axis(values, quantiles[:, :BINS], axis=1))
+        found = [_columns(block.start, ranks, edges, to_host(counts)[:, 0])]
         first, last = np.searchsorted(twinned, [block.start, block.stop]).tolist()
         if first < last:
             own = device.put(twinned[first:last] - block.start)
-            ranks, edges = xp.take(ranks, own, axis=0) + 1, xp.take(edges, own, axis=0)
-            ranks %= xp.astype(edges[:, -1:], xp.int32)
-            edges = xp.concat([edges[:, :1], edges[:, :-1] + 1], axis=1)
-            found.append(_columns(width + first, ranks, edges))
+            ranks, counts = xp.take(ranks, own, axis=0) + 1, xp.take(counts, own, axis=0)
+            ranks %= counts
+            if edges is not None:
+                edges = xp.take(edges, own, axis=0)
+                edges = xp.concat([edges[:, :1], edges[:, :-1] + 1], axis=1)
+            found.append(_columns(width + first, ranks, edges, to_host(counts)[:, 0]))
         return found
 
-    found = map_blocks(device, rank, row_blocks(device, width, 96 * rows, cost=40 * X.size))
+    column_bytes = 96 * (rows if marks is None else rows + BINS)
+    found = map_blocks(device, rank, row_blocks(device, width, column_bytes, cost=40 * X.size))
     parts = sorted((part for own in found for part in own), key=lambda part: part.first)
     varies, own = np.concatenate([part.counts for part in parts])[:width] > 1, np.arange(width)
     twins = np.full(width, -1)

@@ -155,7 +155,7 @@ def partition(
 ) -> tuple[Samples, Array]:
     """The samples of some nodes, with each node's left child first; and that child's size.
 
-    The samples of node ``i`` are those from ``begins[i]``. Dense data has ``bins``.
+    The samples of node ``i`` are those from ``begins[i]``. Only dense data may have ``bins``.
     """
     xp, chosen = nodes.held_by.xp, nodes.counted_from(begins)
     right = _go_right(X, samples.rows[chosen], nodes.owners, tests)
@@ -175,6 +175,7 @@ def _choose_sides(
     owners: Array,
     bins: Array,
     marks: Array,
+    fewest_binned: int,
     X: Array,
     columns: Array,
     row_starts: Array,
@@ -192,7 +193,7 @@ def _choose_sides(
         node, count = owners[piece], 0
         link, offset = links[node], offsets[node]
         feature, doubtful = _feature(link), BINS
-        is_long = edges[piece + 1] - edges[piece] >= 2 * _AHEAD
+        is_long = edges[piece + 1] - edges[piece] >= fewest_binned
         if not is_sparse and is_long and link & (_MASKED | _LISTED) == 0:
             first = feature * BINS
             mark = lower_bound(marks, first, first + BINS - 1, thresholds[node])
@@ -282,7 +283,8 @@ def _partition_fast(
     )
     sides, lefts = device.empty(nodes.total, xp.int8), device.empty(pieces.size, xp.int64)
     table, marks = (sides[None, :], tests.thresholds) if bins is None else (bins.table, bins.marks)
-    inputs = (samples.rows, offsets, *pieces[:2], table, marks.reshape(-1), *operands)
+    fewest = nodes.total + 1 if bins is None else 2 * _AHEAD
+    inputs = (samples.rows, offsets, *pieces[:2], table, marks.reshape(-1), fewest, *operands)
     _choose_sides.launch(pieces.size, sides, lefts, *inputs, **constants)
     moved = Samples(*(device.empty((nodes.total, *a.shape[1:]), a.dtype) for a in samples))
     lefts = running(lefts)
