@@ -101,7 +101,8 @@ class Scorer:
         if fewest > 1:
             if self.is_whole:
                 samples = Samples(samples.rows, widen(samples.weights[:, 0]))
-            heaviest = node_extremes(nodes, samples, self.targets)[:, 0] * gains + 1 - self.is_whole
+            rounding = 0 if self.is_whole else 1
+            heaviest = node_extremes(nodes, samples, self.targets)[:, 0] * gains + rounding
             least = xp.maximum(least, (fewest - 1) * heaviest + 0.5)
         return xp.where(least > 0, least + 2.0**-40 * widen(contents.weight), least)
 
