@@ -201,7 +201,10 @@ class SVC(Classifier, Estimator):
             return job.back(values, job.device.xp.float64)
 
         if self.kernel == "precomputed":
-            self._vectors, self.support_vectors_ = machine.support, job.back(np.empty((0, 0)))
+            self._vectors, self.support_vectors_ = (
+                job.back(machine.support),
+                job.back(np.empty((0, 0))),
+            )
         else:
             self._vectors = take_rows(job.X, job.device.put(machine.support))
             self.support_vectors_ = matrix(self._vectors.host if is_sparse else self._vectors)

@@ -198,7 +198,13 @@ CASES = {
     },
     "SVC": {
         "defaults": {"shape": (60, 9)},
-        "working_sets": {"shape": (560, 4), "classes": 2, "C": 0.01, "tol": 0.003},
+        "working_sets": {
+            "shape": (560, 4),
+            "classes": 2,
+            "C": 0.01,
+            "cache_size": 0.1,
+            "tol": 0.003,
+        },
         "weighted_poly": {
             "make": grid,
             "shape": (60, 4),

@@ -237,7 +237,7 @@ def test_an_ensemble_moves_its_data_once(ensemble, wrap, cupy, monkeypatch, rng)
 
 
 def test_a_step_of_an_svm_is_one_launch_for_all_its_pairs(card):
-    for rows, classes in ((1_500, 2), (4_000, 8)):
+    for rows, classes in ((4_000, 2), (8_000, 8)):
         labels = card.put(np.arange(rows) % classes)
         with counting() as counts:
             SVC().fit(data(card, rows, 8), labels)

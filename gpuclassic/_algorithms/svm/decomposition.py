@@ -93,13 +93,15 @@ def _tiles(kernel: Kernel, left: Array, columns: int) -> list[slice]:
 
 
 def _matrices(kernel: Kernel, rows: Array, dtype: Any) -> Array:
-    values, tiles = kernel.among(rows, dtype), _tiles(kernel, rows, rows.shape[1])
-    if len(tiles) == 1:
-        return values(rows)
-    matrices = kernel.device.empty((*rows.shape, rows.shape[1]), dtype)
+    if len(tiles := _tiles(kernel, rows, rows.shape[1])) == 1:
+        return kernel.among(rows, dtype)(rows)
+    matrices, values = (
+        kernel.device.empty((*rows.shape, rows.shape[1]), dtype),
+        kernel.towards(rows, dtype),
+    )
 
     def fill(tile: slice) -> None:
-        matrices[:, :, tile] = values(rows[:, tile])
+        matrices[:, tile, :] = values(rows[:, tile])
 
     map_blocks(kernel.device, fill, tiles)
     return matrices
@@ -159,10 +161,16 @@ class Decomposition:
         self.rescues, self.solutions = 0, dict[int, Solution]()
 
     def _survey(self) -> np.ndarray:
-        """Three rows: the ends of each problem's gap, and its number of free support vectors."""
-        xp, problems = self.kernel.device.xp, self.problems
-        free = xp.sum(widen(problems.box.is_free(problems.betas)), axis=1)
-        found = to_host(xp.stack([*problems.box.ends(problems.betas, problems.residuals), free]))
+        """Four rows: the ends of each problem's gap, its free support vectors and its violators."""
+        xp, (_, _, lows, highs, betas, residuals) = self.kernel.device.xp, self.problems
+        tops, bottoms = self.problems.box.ends(betas, residuals)
+        rises, falls = betas < highs, betas > lows
+        middles = self.problems.box.intercepts(betas, residuals)[:, None]
+        violates = (rises & ~falls & (residuals > middles)) | (
+            falls & ~rises & (residuals < middles)
+        )
+        counts = (xp.sum(widen(flags), axis=1) for flags in (rises & falls, violates))
+        found = to_host(xp.stack([tops, bottoms, *counts]))
         if not np.isfinite(found).all():
             raise ValueError("The kernel's values overflow. Scale the data, or lower gamma.")
         return found
@@ -192,7 +200,7 @@ class Decomposition:
         )
         self.is_stalled = self.is_stalled[left]
 
-    def _arrange(self, free: int) -> int:
+    def _arrange(self, free: int, violators: int) -> int:
         """Bring each problem's working set to the front, and return their size."""
         xp, (count, rows) = self.kernel.device.xp, self.problems.rows.shape
         share = self.settings.cache_bytes * min(_SHARING_PAIRS / count, 1)
@@ -200,7 +208,9 @@ class Decomposition:
         if self.is_stalled.any():
             most = min(most, _MOST_RESCUED_ROWS)
         most = max(most, 2 * _FEWEST_NEW)
-        new = min(_FEWEST_NEW + free // 4 + rows // 32, most // 2)
+        repaying = math.sqrt(self.kernel.device.call_cost / (self.kernel.terms + 32)) / 4
+        fewest = int(min(max(repaying, _FEWEST_NEW), 8 * _FEWEST_NEW))
+        new = min(fewest + min(free // 4 + rows // 32, 2 * violators), most // 2)
         size = min(free + new, most)
         if rows <= min(max(WHOLE, size), most):
             return rows
@@ -208,8 +218,8 @@ class Decomposition:
         self.problems = Problems(*(xp.take_along_axis(a, order, axis=1) for a in self.problems))
         return size
 
-    def _advance(self, tops: np.ndarray, bottoms: np.ndarray, free: int) -> None:
-        device, size, (tol, most_steps, *_) = self.kernel.device, self._arrange(free), self.settings
+    def _advance(self, tops: np.ndarray, bottoms: np.ndarray, size: int) -> None:
+        device, (tol, most_steps, *_) = self.kernel.device, self.settings
         xp, whole = device.xp, self.problems
         own, gaps = Problems(*(device.put(a[:, :size]) for a in whole)), tops - bottoms
         tolerances = np.maximum(0.1 * gaps * (size < whole.rows.shape[1]), tol / 2)
@@ -249,7 +259,7 @@ class Decomposition:
             if self.dtype == xp.float32 and (noise.max() > tol / 2 or self.is_stalled.any()):
                 self._widen()
                 noise = self.kernel.rounding(self.dtype) * np.sqrt(self.travel)
-            tops, bottoms, free = self._survey()
+            tops, bottoms, free, violators = self._survey()
             is_optimal = tops - bottoms + noise <= tol
             is_over = is_optimal | (self.steps >= (most_steps or 1 << 62))
             is_over |= (noise > tol / 2) & (tops - bottoms <= np.maximum(noise / 16, tol / 2))
@@ -259,5 +269,6 @@ class Decomposition:
                 self._retire(is_over, tops - bottoms + noise / 2 <= tol)
             if is_over.all():
                 break
-            self._advance(tops[~is_over], bottoms[~is_over], int(free[~is_over].max()))
+            size = self._arrange(int(free[~is_over].max()), int(violators[~is_over].max()))
+            self._advance(tops[~is_over], bottoms[~is_over], size)
         return [self.solutions[number] for number in range(count)]

@@ -34,7 +34,9 @@ class Form(NamedTuple):
         if self.name == "poly":  # by squaring, as a general power is many times slower
             power = products if self.degree else xp.ones_like(products)
             for bit in f"{self.degree:b}"[1:]:
-                power = power * power * products if bit == "1" else power * power
+                power = power * power
+                if bit == "1":
+                    power *= products
             return power
         if self.name == "rbf":
             return xp.exp(products)
@@ -51,7 +53,7 @@ class Form(NamedTuple):
 class Kernel:
     """The kernel between the rows of ``X``, and between them and others.
 
-    ``among`` and ``against`` take one side, and return a function of the other.
+    The methods take one side, and return a function of the other.
     """
 
     #: Whether several problems' blocks can be made in one call, and whether in float32.
@@ -70,6 +72,10 @@ class Kernel:
     def among(self, rows: Array, dtype: Any) -> Callable[[Array], Array]:
         """Rows come as (problems, count), and values as (problems, count, other count)."""
         raise NotImplementedError
+
+    def towards(self, others: Array, dtype: Any) -> Callable[[Array], Array]:
+        """As ``among``, with the second side given first."""
+        return lambda rows: self.among(rows, dtype)(others)
 
     def against(self, queries: Matrix, dtype: Any) -> Callable[[slice], Array]:
         """Values come as (queries, rows)."""
@@ -126,6 +132,10 @@ class RowByRow(Kernel):
     def among(self, rows: Array, dtype: Any) -> Callable[[Array], Array]:
         own = take_rows(self.X, rows[0, :])
         return lambda others: self._values(own, take_rows(self.X, others[0, :]))[None, ...]
+
+    def towards(self, others: Array, dtype: Any) -> Callable[[Array], Array]:
+        right = take_rows(self.X, others[0, :])
+        return lambda rows: self._values(take_rows(self.X, rows[0, :]), right)[None, ...]
 
     def against(self, queries: Matrix, dtype: Any) -> Callable[[slice], Array]:
         if isinstance(self.X, Csr) != isinstance(queries, Csr):
@@ -189,6 +199,10 @@ class Dense(Kernel):
     def among(self, rows: Array, dtype: Any) -> Callable[[Array], Array]:
         left = self._as_left(self._rows(rows, dtype))
         return lambda others: self.form.profile(left @ self._rows(others, dtype).mT)
+
+    def towards(self, others: Array, dtype: Any) -> Callable[[Array], Array]:
+        right = self._rows(others, dtype).mT
+        return lambda rows: self.form.profile(self._as_left(self._rows(rows, dtype)) @ right)
 
     def against(self, queries: Matrix, dtype: Any) -> Callable[[slice], Array]:
         left = self._as_left(self._lift(dense(queries), dtype))

@@ -1,7 +1,7 @@
 """One against one: a problem for each pair of classes, and their solutions in libsvm's layout."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -34,7 +34,7 @@ class Machine(NamedTuple):
     counts: np.ndarray  # of the support vectors in each class
     betas: np.ndarray  # a support vector's, against each of the other classes in turn
     intercepts: np.ndarray
-    normals: np.ndarray | scipy.sparse.csr_array | None  # of the linear kernel
+    normals: Any  # of the linear kernel, dense or sparse; or None
     steps: np.ndarray
     is_optimal: bool
 
