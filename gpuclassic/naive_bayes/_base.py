@@ -67,7 +67,7 @@ class NaiveBayes(Classifier, Estimator):
     def _codes(self, y: Array, classes: Any) -> Array:
         """Each label's position in ``classes_``, which a first batch sets."""
         if classes is not None:
-            classes = classes if hasattr(classes, "__len__") else list(classes)
+            classes = classes if hasattr(classes, "shape") else list(classes)
             declared = encode(as_target(classes, None, multi_output=False))[0]
             if not self._continues():
                 self.classes_ = declared

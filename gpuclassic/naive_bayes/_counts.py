@@ -1,22 +1,51 @@
 """Naive Bayes for counts and for yes-or-no columns, dense or sparse."""
 
-from typing import ClassVar
+import contextlib
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse
 from sklearn.utils import Tags
 
 from gpuclassic._algorithms.bayes.likelihoods import Linear, bernoulli, complement, multinomial
 from gpuclassic._algorithms.bayes.posterior import Posterior
 from gpuclassic._algorithms.bayes.summaries import Batch, Counts
-from gpuclassic._backend.devices import Array
-from gpuclassic._backend.sparse import stored
+from gpuclassic._backend.devices import CPU, Array
+from gpuclassic._backend.sparse import Csr, stored
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Job
-from gpuclassic._estimator.inputs import extremes
+from gpuclassic._estimator.given import Categories, Given, Reading
+from gpuclassic._estimator.inputs import extremes, in_range
+from gpuclassic._ops.repeats import repeats
 from gpuclassic.naive_bayes._base import DiscreteNB
 
+_WHOLE_IN_FLOAT32 = 1 << 24
 
-class _CountingNB(DiscreteNB):
+
+def _as_stored(X: Any) -> Csr:
+    """A SciPy CSR matrix as floats, with its entries in the order in which they came."""
+    values = X.data if X.dtype.kind == "f" else X.data.astype(np.float32)
+    if X.dtype.kind != "f" and max(map(abs, extremes(values))) >= _WHOLE_IN_FLOAT32:
+        values = X.data.astype(np.float64)
+    matrix = scipy.sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
+    matrix.check_format()  # kernels follow these indices
+    return Csr(matrix, CPU)
+
+
+class _LinearNB(DiscreteNB):
+    def _read(self, given: Given, owner: str, fitting: bool, known: Categories | None) -> Reading:
+        """Vectorisers leave each row unsorted, and sorting takes far longer than a fit."""
+        X = given.X
+        is_csr = scipy.sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.nnz
+        if not (is_csr and (X.dtype.kind in "biu" or X.dtype in (np.float32, np.float64))):
+            return super()._read(given, owner, fitting, known)
+        return given.once(
+            ("as stored", fitting), lambda: Reading(in_range(_as_stored(X), owner, fitting=fitting))
+        )
+
+
+class _CountingNB(_LinearNB):
     def _summarise(self, batch: Batch) -> Counts:
         self._check_not_negative(batch.X)
         return Counts.of(batch)
@@ -154,7 +183,7 @@ class ComplementNB(_CountingNB):
         return Posterior(priors if len(priors) == 1 else np.zeros_like(priors), Linear(logs))
 
 
-class BernoulliNB(DiscreteNB):
+class BernoulliNB(_LinearNB):
     """Naive Bayes for yes-or-no columns. A column's absence is evidence too.
 
     Parameters
@@ -210,6 +239,16 @@ class BernoulliNB(DiscreteNB):
         self.class_prior = class_prior
         self.device = device
         self.n_jobs = n_jobs
+
+    @contextlib.contextmanager
+    def _placed(self, given: Given, reading: Reading, fitting: bool) -> Iterator[Job]:
+        """A value that is stored in parts is compared with the threshold as a whole."""
+        with super()._placed(given, reading, fitting) as job:
+            if isinstance(job.X, Csr) and int(repeats(job.X)):
+                whole = job.X.host.copy()
+                whole.sum_duplicates()
+                job = job._replace(X=Csr(whole, job.device))
+            yield job
 
     def _threshold(self) -> float | None:
         return None if self.binarize is None else float(self.binarize)

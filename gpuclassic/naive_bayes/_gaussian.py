@@ -37,11 +37,6 @@ class NormalNB(NaiveBayes):
         possible = priors * (sizes > 0)
         return logarithm(possible if possible.any() else priors)
 
-    def _smoothing(self, variance: Any) -> Any:
-        if np.any((epsilon := float(self.var_smoothing) * variance) > 1e300):
-            raise ValueError("var_smoothing times the variance of X is too large for float64.")
-        return epsilon
-
 
 class GaussianNB(NormalNB):
     """Naive Bayes with a normal distribution for each class and column.
@@ -93,7 +88,7 @@ class GaussianNB(NormalNB):
 
     def _estimate(self, job: Job) -> Posterior:
         moments = self._summary
-        self.epsilon_ = self._smoothing(float(moments.overall()[1].max()))
+        self.epsilon_ = float(self.var_smoothing) * float(moments.overall()[1].max())
         self.theta_ = job.back(moments.means)
         self.var_ = job.back(moments.variances + self.epsilon_)
         every = np.ones(self.n_features_in_, bool)

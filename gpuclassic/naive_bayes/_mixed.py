@@ -150,7 +150,7 @@ class MixedNB(NormalNB):
     def _estimate(self, job: Job) -> Posterior:
         moments, tallies, self._categories, _ = self._summary
         chosen = self.is_categorical_ = np.array([own is not None for own in self._categories])
-        epsilon = self._smoothing(moments.overall()[1])
+        epsilon = float(self.var_smoothing) * moments.overall()[1]
         self.epsilon_ = job.back(epsilon[~chosen])
         self.theta_ = job.back(moments.means[:, ~chosen])
         self.var_ = job.back((moments.variances + epsilon)[:, ~chosen])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclassic._algorithms.bayes.likelihoods import Likelihood, Linear, Logs
-from gpuclassic._backend.blocks import fill_rows, row_blocks, tiles
+from gpuclassic._backend.blocks import fill_rows, fixed_blocks, row_blocks, tiles
 from gpuclassic._backend.devices import Array, device_of, namespace
 from gpuclassic._backend.sparse import Csr, Matrix
 
@@ -37,20 +37,25 @@ def _winners(logs: Logs) -> Array:
 
 
 def _shifted(logs: Logs) -> Array:
-    scores = _contenders(logs)
-    return scores - namespace(scores).max(scores, axis=1, keepdims=True)
+    xp, scores = namespace(logs.finite), _contenders(logs)
+    # Along short rows NumPy's argmax is several times quicker than its max.
+    return scores - xp.take_along_axis(scores, xp.argmax(scores, axis=1, keepdims=True), axis=1)
+
+
+def _row_sums(values: Array) -> Array:
+    return (values @ namespace(values).ones_like(values[0, :]))[:, None]
 
 
 def _probabilities(logs: Logs) -> Array:
     xp = namespace(logs.finite)
     odds = xp.exp(_shifted(logs))
-    odds /= xp.sum(odds, axis=1, keepdims=True)
+    odds /= _row_sums(odds)
     return odds
 
 
 def _log_probabilities(logs: Logs) -> Array:
     xp, scores = namespace(logs.finite), _shifted(logs)
-    return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True))
+    return scores - xp.log(_row_sums(xp.exp(scores)))
 
 
 class Posterior(NamedTuple):
@@ -62,10 +67,14 @@ class Posterior(NamedTuple):
     ) -> Array:
         device, classes, (rows, columns) = device_of(X), len(self.log_priors), X.shape
         score = self.likelihood.scorer(device, self.log_priors, has_gaps, finish is _joint)
-        if isinstance(X, Csr) and isinstance(self.likelihood, Linear):  # it stays sparse
+        row_bytes = 8 * columns + 32 * classes
+        if not isinstance(X, Csr):
+            blocks = tiles(device, rows, row_bytes)
+        elif isinstance(self.likelihood, Linear):  # it stays sparse
             blocks = row_blocks(device, rows, 48 * classes)
-        else:
-            blocks = tiles(device, rows, 8 * columns + 32 * classes)
+        else:  # it is made dense on the host, which may have less memory than a GPU
+            size = min(device.tile_bytes(), device.fixed_block_bytes) // row_bytes
+            blocks = fixed_blocks(rows, max(size, 1))
         shape, dtype = ((classes,), device.xp.float64) if dtype is None else ((), dtype)
         return fill_rows(device, lambda block: finish(score(X[block, :])), blocks, shape, dtype)
 

@@ -113,8 +113,11 @@ def _sparse_moments(batch: Batch) -> Moments:
     at_stored = batch.sparse_sums(X.with_values((gaps / unit) ** 2))[0] * unit**2
     zeros = weights - batch.sparse_sums(X.with_values(np.ones(X.size, np.float32)))[0]
     variances = share(at_stored + np.maximum(zeros, 0) * means * means, weights)
-    # The mean of equal values may be off in its last bit, which is no spread.
-    return Moments(sizes, weights, means, variances * (variances > (2.0**-50 * means) ** 2))
+    # The mean of equal values may be off in its last bits, which is no spread: they are the mean.
+    is_constant = (variances <= (2.0**-50 * means) ** 2) & (means != 0)
+    if is_constant.any():
+        means += is_constant * share(batch.sparse_sums(X.with_values(gaps))[0], weights)
+    return Moments(sizes, weights, means, variances * ~is_constant)
 
 
 def above(X: Matrix, threshold: float) -> Matrix:

@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from gpuclassic._backend.devices import Array
 from gpuclassic._backend.kernels.language import widen
+from gpuclassic._backend.sparse import Csr
 from gpuclassic._ops.class_sums import category_sums, class_sums, excess, offset
 from gpuclassic._ops.examples.maker import Maker, example
 from gpuclassic._ops.likelihoods import GROUP, gaussian_scores, looked_up_sums
+from gpuclassic._ops.repeats import repeats
 
 
 def _with_gaps(make: Maker, X: Array) -> Array:
@@ -31,6 +34,13 @@ def _class_sums(make: Maker) -> Any:
 def _category_sums(make: Maker) -> Any:
     X, columns = _with_gaps(make, abs(make.grid(530, 37))), make.device.arange(2, 37)
     yield category_sums(X, *_labelled(make, 530), columns, 4 * make.device.arange(36), 4, 140)
+
+
+@example
+def _repeats(make: Maker) -> Any:
+    parts = (np.ones(350, make.dtype), make.generator.integers(9, size=350), np.arange(71) * 5)
+    yield repeats(Csr(scipy.sparse.csr_array(parts, shape=(70, 9)), make.device))
+    yield repeats(make.sparse(9, 30))
 
 
 @example
