@@ -89,7 +89,7 @@ def class_sums(
     return sum_blocks(device, of_block, _portable_blocks(X, 48 * X.shape[1] + 9 * classes))
 
 
-@kernel(lanes=64)
+@kernel()
 def _class_sums(
     sums: Array,
     X: Array,

@@ -1,5 +1,6 @@
 """What every naive Bayes model does: summarise a batch, merge it, and apply Bayes' rule."""
 
+import numbers
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -157,7 +158,7 @@ class DiscreteNB(NaiveBayes):
             raise ValueError(f"Negative values in data passed to {type(self).__name__} (input X).")
 
     def _alpha(self) -> Any:
-        if np.isscalar(self.alpha):
+        if isinstance(self.alpha, numbers.Real):
             alpha: Any = np.float64(self.alpha)
         else:
             alpha = as_vector(self.alpha, "alpha", self.n_features_in_, "features")

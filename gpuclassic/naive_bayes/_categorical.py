@@ -115,11 +115,11 @@ class CategoricalNB(DiscreteNB):
         return Tallies.of(batch, widths.astype(np.int64))
 
     def _estimate(self, job: Job) -> Posterior:
-        tallies = self._summary
+        tallies, columns = self._summary, range(self.n_features_in_)
         logs, likelihood = Categorical.of(tallies, self._alpha())
         self.n_categories_ = job.back(tallies.widths)
-        self.category_count_ = tallies.by_column(job.back(tallies.totals))
-        self.feature_log_prob_ = tallies.by_column(job.back(logs))
+        self.category_count_ = tallies.by_column(job.back(tallies.totals), columns)
+        self.feature_log_prob_ = tallies.by_column(job.back(logs), columns)
         return Posterior(self._log_priors(job), likelihood)
 
     def __sklearn_tags__(self) -> Tags:

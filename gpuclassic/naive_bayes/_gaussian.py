@@ -37,6 +37,14 @@ class NormalNB(NaiveBayes):
         possible = priors * (sizes > 0)
         return logarithm(possible if possible.any() else priors)
 
+    def _gaussian(self, job: Job, moments: Moments, is_used: np.ndarray) -> Gaussian:
+        """Set ``theta_``, ``var_`` and ``epsilon_``, from the columns that are used."""
+        largest = float(moments.overall()[1].max(initial=0, where=is_used))
+        self.epsilon_ = float(self.var_smoothing) * largest
+        self.theta_ = job.back(moments.means[:, is_used])
+        self.var_ = job.back(moments.variances[:, is_used] + self.epsilon_)
+        return Gaussian.of(moments, self.epsilon_, is_used)
+
 
 class GaussianNB(NormalNB):
     """Naive Bayes with a normal distribution for each class and column.
@@ -87,9 +95,5 @@ class GaussianNB(NormalNB):
         return Moments.of(batch)
 
     def _estimate(self, job: Job) -> Posterior:
-        moments = self._summary
-        self.epsilon_ = float(self.var_smoothing) * float(moments.overall()[1].max())
-        self.theta_ = job.back(moments.means)
-        self.var_ = job.back(moments.variances + self.epsilon_)
         every = np.ones(self.n_features_in_, bool)
-        return Posterior(self._log_priors(job), Gaussian.of(moments, self.epsilon_, every))
+        return Posterior(self._log_priors(job), self._gaussian(job, self._summary, every))

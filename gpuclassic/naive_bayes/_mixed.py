@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.utils import Tags
 
-from gpuclassic._algorithms.bayes.likelihoods import Categorical, Gaussian, Likelihood, Mixed
+from gpuclassic._algorithms.bayes.likelihoods import Categorical, Likelihood, Mixed
 from gpuclassic._algorithms.bayes.posterior import Posterior
 from gpuclassic._algorithms.bayes.summaries import Batch, Moments, Tallies
 from gpuclassic._backend.devices import Array
@@ -71,7 +71,7 @@ class MixedNB(NormalNB):
     priors : array of shape (n_classes,), optional
         They sum to one. The default is the classes' shares of the weight.
     var_smoothing : float, default=1e-9
-        This share of a column's own variance is added to its variances, so units do not matter.
+        This share of the largest variance of a numeric column is added to every variance.
     categorical_features : array of names, positions or bools, or "from_dtype", optional
         The columns of numbers that stand for categories. The default is those of a categorical
         dtype. A column of words is always categorical.
@@ -81,9 +81,9 @@ class MixedNB(NormalNB):
 
     Attributes
     ----------
-    is_categorical_ : bool array of shape (n_features,)
+    is_categorical_ : NumPy bool array of shape (n_features,), or None if no column is
     theta_, var_ : float64 arrays of shape (n_classes, n_numeric_features)
-    epsilon_ : array of shape (n_numeric_features,)
+    epsilon_ : float
     categories_ : list of tuples
         The values of each categorical column.
     category_count_, feature_log_prob_ : lists of arrays of shape (n_classes, n_categories)
@@ -136,12 +136,13 @@ class MixedNB(NormalNB):
         with np.errstate(invalid="ignore"):
             moments = Moments.of(batch)
             sizes = np.maximum(np.abs(moments.means), np.sqrt(moments.variances)).max(axis=0)
-        if not (is_fine := (sizes == 0) | ((sizes >= SMALLEST) & (sizes <= LARGEST))).all():
+        sizes[(widths := _widths(categories)) > 0] = 0
+        if not ((size := sizes.max()) == 0 or SMALLEST <= size <= LARGEST):
             raise ValueError(
-                f"The magnitude of column {names[is_fine.argmin()]!r} must lie between "
+                f"The magnitude of column {names[sizes.argmax()]!r}, the largest, must lie between "
                 f"{SMALLEST:g} and {LARGEST:g} for its square to fit in float64. Rescale the data."
             )
-        if (widths := _widths(categories)).any():
+        if widths.any():
             tallies = Tallies.of(batch, widths)
         else:
             tallies = Tallies(moments.sizes, np.zeros((batch.classes, 0)), widths)
@@ -149,12 +150,9 @@ class MixedNB(NormalNB):
 
     def _estimate(self, job: Job) -> Posterior:
         moments, tallies, self._categories, _ = self._summary
-        chosen = self.is_categorical_ = np.array([own is not None for own in self._categories])
-        epsilon = float(self.var_smoothing) * moments.overall()[1]
-        self.epsilon_ = job.back(epsilon[~chosen])
-        self.theta_ = job.back(moments.means[:, ~chosen])
-        self.var_ = job.back((moments.variances + epsilon)[:, ~chosen])
-        numbers = Gaussian.of(moments, epsilon, ~chosen)
+        chosen = np.array([own is not None for own in self._categories])
+        self.is_categorical_ = chosen if chosen.any() else None
+        numbers = self._gaussian(job, moments, ~chosen)
         likelihood: Likelihood = numbers
         logs = tallies.totals
         if tallies.widths.any():
@@ -162,7 +160,7 @@ class MixedNB(NormalNB):
             likelihood = Mixed(numbers, categorical)
         self.categories_ = list(itertools.compress(self._categories, chosen))
         self.category_count_, self.feature_log_prob_ = (
-            list(itertools.compress(tallies.by_column(job.back(cells)), chosen))
+            tallies.by_column(job.back(cells), np.flatnonzero(chosen))
             for cells in (tallies.totals, logs)
         )
         return Posterior(self._log_priors(job), likelihood)

@@ -85,7 +85,7 @@ class Gaussian(NamedTuple):
     log_sums: np.ndarray
 
     @classmethod
-    def of(cls, moments: Moments, smoothing: Array, is_used: np.ndarray) -> "Gaussian":
+    def of(cls, moments: Moments, smoothing: float, is_used: np.ndarray) -> "Gaussian":
         """A class with no value in a column takes the moments of the whole column."""
         (mean, variance), is_known = moments.overall(), moments.weights > 0
         means = np.where(is_known, moments.means, mean)
@@ -101,8 +101,8 @@ class Gaussian(NamedTuple):
     def scorer(self, device: Device, bases: np.ndarray, has_gaps: bool, is_whole: bool) -> Scorer:
         scales = self.scales if is_whole else self.telling_scales
         bases = bases if has_gaps else bases - self.log_sums
-        tables = [device.put(table) for table in (self.means, scales, bases, self.logs)]
-        return lambda rows: Logs(gaussian_scores(dense(rows), *tables, has_gaps))
+        means, scales, bases, logs = map(device.put, (self.means, scales, bases, self.logs))
+        return lambda rows: Logs(gaussian_scores(dense(rows), means, scales, bases, logs, has_gaps))
 
 
 @dataclass(frozen=True)
@@ -158,8 +158,8 @@ def bernoulli(counts: Counts, alpha: Array, threshold: float | None) -> tuple[Lo
     if ones.orders is None and zeros.orders is None:
         slopes, intercepts = Logs(ones.finite - zeros.finite), Logs(zeros.finite.sum(axis=1))
     else:
-        slopes = Logs(*np.subtract(ones.with_orders(), zeros.with_orders()))
-        intercepts = Logs(*np.sum(zeros.with_orders(), axis=2))
+        if_one, if_zero = np.array(ones.with_orders()), np.array(zeros.with_orders())
+        slopes, intercepts = Logs(*(if_one - if_zero)), Logs(*if_zero.sum(axis=2))
     return ones, Linear(slopes, intercepts, threshold)
 
 

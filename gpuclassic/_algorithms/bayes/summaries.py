@@ -5,6 +5,7 @@ pickles, and merges with one from any other device. Nothing here changes a summa
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -200,7 +201,7 @@ class Tallies(NamedTuple):
         totals = self.widened(widths).totals + other.widened(widths).totals
         return Tallies(self.sizes + other.sizes, totals, widths)
 
-    def by_column(self, cells: Array) -> list[Array]:
-        """An array that is shaped as ``totals``, cut into a view for each column."""
+    def by_column(self, cells: Array, columns: Iterable[int]) -> list[Array]:
+        """An array that is shaped as ``totals``, cut into a view for each of the columns."""
         starts = starts_of(self.widths).tolist()
-        return [cells[:, starts[j] : starts[j + 1]] for j in range(len(self.widths))]
+        return [cells[:, starts[j] : starts[j + 1]] for j in columns]
