@@ -10,10 +10,11 @@ from gpuclassic._algorithms.bayes.likelihoods import Categorical, Likelihood, Mi
 from gpuclassic._algorithms.bayes.posterior import Posterior
 from gpuclassic._algorithms.bayes.summaries import Batch, Moments, Tallies
 from gpuclassic._backend.devices import Array
+from gpuclassic._backend.sparse import Csr
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Job
 from gpuclassic._estimator.given import Categories, Given, Reading
-from gpuclassic._estimator.inputs import LARGEST, SMALLEST
+from gpuclassic._estimator.inputs import LARGEST, SMALLEST, check_magnitude
 from gpuclassic._estimator.tables import in_order, read_table
 from gpuclassic.naive_bayes._base import SMOOTHING
 from gpuclassic.naive_bayes._gaussian import NormalNB
@@ -133,6 +134,8 @@ class MixedNB(NormalNB):
         categories = self._categories
         assert categories is not None
         names = tuple(getattr(self, "feature_names_in_", range(len(categories))))
+        if isinstance(batch.X, Csr):  # its exact sums are scaled by the largest value
+            check_magnitude(batch.X.data, "X")
         with np.errstate(invalid="ignore"):
             moments = Moments.of(batch)
             sizes = np.maximum(np.abs(moments.means), np.sqrt(moments.variances)).max(axis=0)

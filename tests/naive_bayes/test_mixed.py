@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -99,3 +100,8 @@ def test_a_bad_batch_is_named_and_adds_no_category(row, message):
         model.partial_fit([row], [0])
     assert_array_equal(model.predict_proba(cells), before)
     assert "oak" not in model.partial_fit(cells, y).categories_[0]
+
+
+def test_sparse_values_whose_squares_overflow_are_refused():
+    with pytest.raises(ValueError, match="Rescale the data"):
+        MixedNB().fit(scipy.sparse.csr_array([[1e200], [0]]), [0, 0])

@@ -198,7 +198,7 @@ def test_sparse_rows_give_the_dense_model_and_are_left_alone(kind, parameters, f
     X[7] = 0
     sparse, wanted = form(X), kind(**parameters).fit(X, y, weights)
     before = pickle.dumps(sparse)
-    model = kind(**parameters).fit(sparse, y, weights)
+    model = kind(**parameters).fit(sparse, y, weights).partial_fit(sparse, y, sample_weight=0)
     assert_same_state(model, wanted)
     assert_allclose(model.predict_proba(sparse), wanted.predict_proba(X))
     assert pickle.dumps(sparse) == before
