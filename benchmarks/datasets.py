@@ -116,6 +116,25 @@ class Datasets:
         labels = np.concatenate([data.y, data.query_labels])
         return _split("a DataFrame with text and gaps", frame, labels, len(data.X))
 
+    def levels(self, rows: int, columns: int, classes: int, *, queries: int = 0) -> Data:
+        """Blobs, rounded to the whole numbers from 0 to 5."""
+        data = self.blobs(rows, columns, classes, queries=queries, spread=0.4)
+        X, asked = (np.clip(part + 1.5, 0, 5).round() for part in (data.X, data.queries))
+        return replace(data, name=f"{classes} classes of levels", X=X, queries=asked)
+
+    def word_counts(self, rows: int, columns: int, classes: int, *, queries: int = 0) -> Data:
+        """Sparse integer counts in unsorted rows, as ``CountVectorizer`` leaves them."""
+        data = self.documents(rows, columns, queries=queries, topical=0.1)
+        names = np.random.default_rng(0).permutation(columns).astype(np.int32)
+        X, asked = (
+            type(part)(
+                (np.ceil(8 * part.data).astype(np.int64), names[part.indices], part.indptr),
+                part.shape,
+            )
+            for part in (data.X, data.queries)
+        )
+        return Data("sparse word counts", X, data.y % classes, asked, data.query_labels % classes)
+
     def documents(self, rows: int, columns: int, *, queries: int = 0, topical: float = 1) -> Data:
         """Sparse TF-IDF rows of 100 words each, drawn by Zipf's law from one of 20 topics.
 

@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.contenders import CUML, FAISS, FLASHLIB, INTELEX, SCIPY, SKLEARN, Contender
 from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
+from benchmarks.tasks.bayes import ClassifyTable
 from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
 from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, Model, Predict
 from benchmarks.tasks.pca import PCA
@@ -41,6 +42,10 @@ _ELKAN = SKLEARN.using(algorithm="elkan")  # level with Lloyd's on many columns,
 _KMEANS_FROM_START = (*_PEERS, _ELKAN)
 _DEFAULT_KMEANS = (SKLEARN, INTELEX, FAISS.left_out("it starts and stops by other rules"))
 _CENTROID = Classify("neighbors.NearestCentroid")
+_GAUSSIAN, _MULTINOMIAL, _COMPLEMENT, _BERNOULLI, _CATEGORICAL = (
+    Classify(f"naive_bayes.{name}NB")
+    for name in ("Gaussian", "Multinomial", "Complement", "Bernoulli", "Categorical")
+)
 
 _TREE = Model("tree.DecisionTreeClassifier")
 _FOREST = Model("ensemble.RandomForestClassifier", n_estimators=100)
@@ -72,6 +77,20 @@ CPU_JOBS = (
     Job("centroid/blobs", _CENTROID,
         lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 2),
     Job("centroid/digits", _CENTROID, lambda d: d.digits(queries=450), (SKLEARN,), 1),
+
+    Job("naive_bayes/gaussian", _GAUSSIAN,
+        lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 5),
+    Job("naive_bayes/gaussian-digits", _GAUSSIAN, lambda d: d.digits(queries=450), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial", _MULTINOMIAL,
+        lambda d: d.word_counts(50_000, 50_000, 20, queries=50_000), (SKLEARN,), 1),
+    Job("naive_bayes/complement", _COMPLEMENT,
+        lambda d: d.documents(50_000, 50_000, queries=50_000, topical=0.1), (SKLEARN,), 1),
+    Job("naive_bayes/bernoulli", _BERNOULLI,
+        lambda d: d.word_counts(50_000, 50_000, 20, queries=50_000), (SKLEARN,), 1),
+    Job("naive_bayes/categorical", _CATEGORICAL,
+        lambda d: d.levels(200_000, 50, 10, queries=200_000), (SKLEARN,), 1),
+    Job("naive_bayes/mixed", ClassifyTable(),
+        lambda d: d.mixed_frame(100_000, 20, queries=100_000), (SKLEARN,), 1),
 
     Job("kmeans/blobs", DefaultKMeans(64), lambda d: d.blobs(500_000, 32, 100), _DEFAULT_KMEANS, 2),
     # From a given start, the iterations are too few for anyone to converge and stop early.
@@ -151,6 +170,22 @@ EXTRA_JOBS = (
     Job("centroid/sparse", _CENTROID,
         lambda d: d.documents(10_000, 10_000, queries=10_000), (SKLEARN,), 2),
     Job("centroid/single-rows", Classify(_CENTROID.path, row_by_row=True),
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
+
+    Job("naive_bayes/gaussian-float64", _GAUSSIAN,
+        lambda d: d.blobs(1_000_000, 50, 2, queries=1_000_000, spread=0.4).astype(np.float64),
+        (SKLEARN,), 5),
+    Job("naive_bayes/gaussian-200-classes", _GAUSSIAN,
+        lambda d: d.blobs(200_000, 100, 200, queries=20_000, spread=0.3), (SKLEARN,), 5),
+    Job("naive_bayes/gaussian-single-rows", Classify(_GAUSSIAN.path, row_by_row=True),
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-two-classes", _MULTINOMIAL,
+        lambda d: d.word_counts(50_000, 50_000, 2, queries=50_000), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-dense", _MULTINOMIAL,
+        lambda d: d.levels(500_000, 50, 10, queries=500_000).astype(np.float64), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-digits", _MULTINOMIAL,
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-single-rows", Classify(_MULTINOMIAL.path, row_by_row=True),
         lambda d: d.digits(queries=450), (SKLEARN,), 1),
 
     Job("kmeans/float64", KMeansFromStart(64, 30),
@@ -233,5 +268,7 @@ GPU_JOBS = (
     Job("pca/images", PCA(50), lambda d: d.fashion(), (SKLEARN, CUML, FLASHLIB), 2),
     Job("centroid/blobs", _CENTROID,
         lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 2),
+    Job("naive_bayes/gaussian", _GAUSSIAN,
+        lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN, CUML), 5),
 )
 # fmt: on

@@ -23,6 +23,7 @@ from gpuclassic.ensemble import (
     RandomForestClassifier,
     VotingClassifier,
 )
+from gpuclassic.naive_bayes import GaussianNB
 from gpuclassic.neighbors import KNeighborsClassifier, NearestCentroid
 from gpuclassic.tree import DecisionTreeClassifier
 
@@ -37,6 +38,7 @@ def _classifiers() -> dict[str, Any]:
     ]
     return {
         "centroid": NearestCentroid(),
+        "naive-bayes": GaussianNB(),
         **dict(voters),
         "adaboost": AdaBoostClassifier(),
         "bagging": BaggingClassifier(),

@@ -25,6 +25,7 @@ MIXED_VOTERS = [
 METHODS = [
     "predict",
     "predict_proba",
+    "predict_joint_log_proba",
     "decision_function",
     "transform",
     "score_samples",
@@ -62,6 +63,9 @@ def fitted_state(model):
     for name in ("is_categorical_", "estimators_features_"):
         if (value := state.pop(name, None)) is not None:
             state[name] = (np.asarray(value),)
+    for name in ("category_count_", "feature_log_prob_", "categories_"):
+        if isinstance(state.get(name), list):
+            state[name] = tuple(np.array(v) if type(v) is tuple else v for v in state[name])
     if (tree := state.pop("tree_", None)) is not None:
         state["structure"] = tree_structure(tree)
         state["contents"] = tuple(getattr(tree, name) for name in CONTENTS)
@@ -192,6 +196,30 @@ CASES = {
         "manhattan": {"metric": "manhattan"},
         "sparse": {"make": counts, "sparse": True},
         "sparse_manhattan": {"make": counts, "sparse": True, "metric": "manhattan"},
+    },
+    "GaussianNB": {
+        "far_apart": {"make": far_apart, "weighted": True, "mixed": True},
+        "sparse": _SPARSE | {"weighted": True},
+    },
+    "MultinomialNB": {
+        "unsmoothed": {"make": counts, "shape": (30, 37), "alpha": 0, "weighted": True},
+        "sparse": {"make": counts, "sparse": True, "weighted": True},
+    },
+    "ComplementNB": {
+        "normed": {"make": counts, "norm": True},
+        "sparse_unsmoothed": {"make": counts, "shape": (30, 37), "sparse": True, "alpha": 0},
+    },
+    "BernoulliNB": {
+        "unsmoothed": {"make": grid, "shape": (20, 9), "alpha": 0, "weighted": True},
+        "sparse": _SPARSE | {"binarize": 1},
+    },
+    "CategoricalNB": {
+        "unsmoothed": {"make": counts, "shape": (60, 37), "alpha": 0, "classes": 5},
+        "weighted": {"make": grid, "weighted": True, "min_categories": 6},
+    },
+    "MixedNB": {
+        "gaps": {"make": gappy},
+        "categories": _CATEGORIES | {"weighted": True, "mixed": True},
     },
     "KMeans": {
         "ties": {"make": grid, "shape": (300, 3), "init": "random", "n_init": 3},

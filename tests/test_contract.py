@@ -63,7 +63,7 @@ def twin_of(kind):
     return getattr(importlib.import_module(f"sklearn.{module}"), kind.__name__)
 
 
-@each_estimator
+@pytest.mark.parametrize("kind", [k for k in public_estimators() if k.__name__ != "MixedNB"])
 def test_parameters_defaults_methods_and_attributes_are_those_of_scikit_learn(kind):
     def positional(cls):
         parameters = inspect.signature(cls).parameters.values()

@@ -25,14 +25,16 @@ def threads_can_sum(X: Matrix, groups: int) -> bool:
     return 16 * groups * X.shape[1] <= device_of(X).panel_bytes()
 
 
-def group_totals(X: Matrix, groups: Array, count: int) -> Totals:
-    device, form = device_of(X), FixedPoint.holding(X, None)
+def group_totals(X: Matrix, groups: Array, count: int, weights: Array | None = None) -> Totals:
+    """Weights are at most 1."""
+    terms = X.size if isinstance(X, Csr) else 0  # a row may list a column many times
+    device, form = device_of(X), FixedPoint.holding(X, weights, terms)
     xp = device.xp
+    weights = device.full(X.shape[0], 1.0, xp.float64) if weights is None else weights
 
     def of_block(block: slice) -> Array:
-        ones = device.full(block.stop - block.start, 1.0, xp.float64)
         nowhere = xp.full_like(groups[block], -1)
-        return group_sums(X[block, :], ones, groups[block], nowhere, count, form)
+        return group_sums(X[block, :], weights[block], groups[block], nowhere, count, form)
 
     cost = 2 * X.size if threads_can_sum(X, count) else 0
     sums = sum_blocks(device, of_block, row_blocks(device, X.shape[0], 16, cost))

@@ -10,7 +10,10 @@ from gpuclassic._backend.devices import CPU, Array, Device, device_of, namespace
 
 
 class Csr:
-    """A CSR matrix with sorted, distinct columns in each row. Its arrays go over on first use."""
+    """A CSR matrix with sorted, distinct columns in each row. Its arrays go over on first use.
+
+    Sums and products, which need neither, may be given one whose entries are in any order.
+    """
 
     def __init__(self, host: Any, device: Device) -> None:
         self.host = host
@@ -35,6 +38,11 @@ class Csr:
         return self.held_by.put(self.host.indices.astype(np.int64, copy=False))
 
     @functools.cached_property
+    def indices(self) -> Array:
+        """``columns`` in SciPy's own dtype, which saves a copy where a kernel only follows them."""
+        return self.held_by.put(self.host.indices)
+
+    @functools.cached_property
     def starts(self) -> Array:
         return self.held_by.put(self.host.indptr.astype(np.int64, copy=False))
 
@@ -56,7 +64,13 @@ class Csr:
         rows = index[0]
         if (rows.start, rows.stop) == (0, self.shape[0]):
             return self
-        return Csr(self.host[rows], self.held_by)
+        # SciPy's own slice, and its constructor, would copy the entries.
+        start, stop, _ = rows.indices(self.shape[0])
+        starts = self.host.indptr[start : stop + 1]
+        block = scipy.sparse.csr_array((stop - start, self.shape[1]), dtype=self.host.dtype)
+        own, block.indptr = slice(starts[0], starts[-1]), starts - starts[0]
+        block.data, block.indices = self.host.data[own], self.host.indices[own]
+        return Csr(block, self.held_by)
 
     def with_values(self, values: np.ndarray) -> "Csr":
         """The same pattern with other values."""

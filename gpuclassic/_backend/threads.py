@@ -57,23 +57,27 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit: Any = None
+        self._before: list[tuple[Any, int]] = []
 
     @functools.cached_property
-    def _libraries(self) -> threadpoolctl.ThreadpoolController:
-        return threadpoolctl.ThreadpoolController().select(user_api="blas")
+    def _libraries(self) -> list[Any]:
+        return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limit = self._libraries.limit(limits=1)
+                # The controller's own limit() is slow beside predicting one row.
+                self._before = [(blas, blas.get_num_threads()) for blas in self._libraries]
+                for blas in self._libraries:
+                    blas.set_num_threads(1)
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limit.restore_original_limits()
+                for blas, allowed in self._before:
+                    blas.set_num_threads(allowed)
 
 
 _serial_blas = _SerialBlas()

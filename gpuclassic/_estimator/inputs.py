@@ -16,7 +16,7 @@ LARGEST, SMALLEST = 1e100, 1e-100
 #: Beyond these, they do so in float32.
 _FLOAT32_RANGE = (1e-10, 1e15)
 
-_FEW = 1 << 16  # values, which are not worth cutting into blocks
+_FEW = 1 << 18  # values, which are not worth cutting into blocks
 _EXACT_IN_FLOAT32 = [np.float16, np.bool_, np.uint8, np.int8, np.uint16, np.int16]
 
 
@@ -136,7 +136,9 @@ def check_magnitude(values: Array, name: str) -> None:
         raise _beyond_range(name, size)
 
 
-def as_weights(sample_weight: Any, rows: int, device: Device) -> Array | None:
+def as_weights(
+    sample_weight: Any, rows: int, device: Device, may_be_zero: bool = False
+) -> Array | None:
     """Weights as float64 on ``device``, or None if none were given."""
     if sample_weight is None:
         return None
@@ -152,6 +154,6 @@ def as_weights(sample_weight: Any, rows: int, device: Device) -> Array | None:
         raise ValueError("Input sample_weight contains NaN or infinity.")
     if lowest < 0:
         raise ValueError("Negative values in data passed to `sample_weight`.")
-    if highest == 0:
+    if highest == 0 and not may_be_zero:
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights

@@ -3,7 +3,7 @@
 import datetime
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -115,6 +115,11 @@ def _learn(column: _Column, values: list[Any], is_declared: bool) -> tuple[Any, 
                 f"Column {column.name!r} holds numbers, but also {sorted(map(str, words))}. "
                 "Replace those with missing values, or name the column in categorical_features."
             )
+    return in_order(values)
+
+
+def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
+    """Distinct categories in the order of their codes: numbers, and then the rest by their text."""
     plain = (value.item() if isinstance(value, np.generic) else value for value in values)
     return tuple(sorted(plain, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v))))
 
@@ -191,11 +196,14 @@ def _has_gaps(matrix: Matrix) -> bool:
     return has_gaps
 
 
-def read_table(given: Given, owner: str, spec: Any, known: Categories | None) -> Reading:
+def read_table(
+    given: Given, owner: str, spec: Any, known: Categories | None, relearns: bool = False
+) -> Reading:
     """Read X with the ``known`` categories of a fit, or else learn them.
 
     ``spec`` is ``categorical_features``. A column of words is categorical whatever it says, and a
-    category that is not known becomes a gap.
+    category that is not known becomes a gap. With ``relearns``, the categories are those of X
+    alone, and ``known`` only keeps the columns that have some categorical.
     """
     columns = given.once("columns", lambda: _columns(given.X)) if given.home is CPU else None
     is_plain = spec is None and (known is None or known.count(None) == len(known))
@@ -209,6 +217,8 @@ def read_table(given: Given, owner: str, spec: Any, known: Categories | None) ->
         raise ValueError(
             f"X has {width} features, but {owner} is expecting {len(known)} features as input."
         )
+    elif relearns:
+        declared, known = _declared(spec, width, columns) | np.array(list(map(bool, known))), None
     elif numbers is not None and known.count(None) == width:
         return Reading(numbers, given.once("has gaps", lambda: _has_gaps(numbers)), known)
     else:

@@ -80,6 +80,11 @@ def encode(labels: Array) -> tuple[Array, Array]:
     if device is not CPU and labels.dtype == xp.bool:  # the standard cannot sort these
         classes, codes = encode(xp.astype(labels, xp.int8))
         return xp.astype(classes, xp.bool), codes
+    is_plain = device is CPU and labels.dtype.kind == "i" and labels.ndim == 1 and labels.size
+    if is_plain and labels.min() >= 0 and labels.max() <= labels.size:  # counting beats sorting
+        is_present = np.bincount(labels) > 0
+        places = is_present.cumsum(dtype=np.int64) - 1
+        return np.flatnonzero(is_present).astype(labels.dtype), places.take(labels)
     try:
         if device is CPU and labels.dtype == object:  # hashing beats comparing Python objects
             classes = np.array(sorted(set(labels.tolist())), dtype=object)

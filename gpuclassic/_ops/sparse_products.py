@@ -59,7 +59,7 @@ def _sparse_product_fast(A: Csr, B: Array) -> Array:
     device, width = A.held_by, B.shape[1]
     product = device.zeros((A.shape[0], width), device.xp.float64)
     body = _sparse_times_vector if width == 1 else _sparse_times_matrix
-    arguments = (product, A.data, A.columns, A.starts, device.put(B))
+    arguments = (product, A.data, A.indices, A.starts, device.put(B))
     body.launch(A.shape[0], *arguments, cost=A.size * (width + 4))
     return product
 

@@ -108,14 +108,14 @@ class FixedPoint(NamedTuple):
     unit: float
 
     @classmethod
-    def holding(cls, X: Matrix, weights: Array | None) -> "FixedPoint":
-        """A format for any sum of the weighted rows. Weights are at most 1."""
+    def holding(cls, X: Matrix, weights: Array | None, terms: int = 0) -> "FixedPoint":
+        """A format for any sum of the weighted rows, or of so many ``terms``. Weights are <= 1."""
         xp = namespace(X)
         top, bottom = _exponents(stored(X))
         bottom -= 24 if X.dtype == xp.float32 else 53
         if weights is not None:
             bottom = min(bottom, top - 53) + _exponents(weights)[1]
-        top, bits = max(top, _FINEST) + 1, min(62 - X.shape[0].bit_length(), 50)
+        top, bits = max(top, _FINEST) + 1, min(62 - max(X.shape[0], terms).bit_length(), 50)
         limbs = -(-(top - max(bottom, _FINEST)) // bits)
         return cls(2.0 ** (bits - top), 2.0**bits, limbs, 2.0 ** (top - 2))
 
@@ -230,7 +230,7 @@ def _group_sums_fast(
 ) -> Array:
     device, width = device_of(X), X.shape[1] + 1
     sums = device.zeros(form.limbs * groups * width, device.xp.int64)
-    pattern = (X.columns, X.starts) if isinstance(X, Csr) else (joined, joined)
+    pattern = (X.indices, X.starts) if isinstance(X, Csr) else (joined, joined)
     _group_sums.launch(
         X.shape[0],
         *(sums, stored(X), *pattern, weights, joined, left, width, groups * width),

@@ -25,6 +25,8 @@ FLOAT64_ON_PURPOSE = {
     "fold_pairs|fold_sparse_pairs": "canonical scores",
     "search_tree|home_leaves": "canonical scores, and bounds that must round as they do",
     "choose_centres|closer_scores": "canonical scores, for what a float32 filter lets through",
+    "class_sums|category_sums": "sums of many rows",
+    "gaussian_scores|looked_up_sums": "a posterior is a small difference of large logarithms",
     "group_sums": "exact sums",
     "sparse_times_|sparse_overlap": "sparse products are defined in float64",
     "choose_sides|descend": "a threshold lies between two float32 values",
@@ -34,6 +36,8 @@ FLOAT64_ON_PURPOSE = {
 #: Of those, the ones that may do so in an innermost loop that also computes in float32.
 MIXED_ON_PURPOSE = {
     "lift.*float64.*float32": "rows are centred in float64, and then narrowed",
+    "(class_sums|gaussian_scores).*has_gaps=True": "a gap is found in float32",
+    "category_sums|looked_up_sums": "a gap is found in float32",
 }
 
 #: Outputs that only rule contenders out, with a margin for rounding. Fusing may move them.

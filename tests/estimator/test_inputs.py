@@ -73,8 +73,13 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
-@each_estimator
+def takes(kind, given):
+    return get_tags(build(kind)).input_tags.sparse or not scipy.sparse.issparse(given)
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"), [(k, f) for k in public_estimators() for f in FORMS if takes(k, FORMS[f](X))]
+)
 def test_every_form_of_input_gives_the_same_answer_and_is_left_alone(kind, form):
     given = FORMS[form](X)
     before = pickle.dumps(given)
@@ -83,7 +88,7 @@ def test_every_form_of_input_gives_the_same_answer_and_is_left_alone(kind, form)
     assert_allclose(result, answer(made(kind).fit(X, y), X), atol=1e-4)
 
 
-@each_estimator
+@pytest.mark.parametrize("kind", [k for k in public_estimators() if takes(k, FORMS["csc"](X))])
 def test_a_sparse_matrix_far_too_large_to_be_dense(kind, rng):
     shape = (200_000, 200_000)  # 320 GB if dense
     huge = scipy.sparse.random_array(shape, density=1e-7, rng=rng, format="csr")

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 import gpuclassic
 from gpuclassic import (
@@ -23,7 +24,7 @@ from tests.scenarios import METHODS, build, public_estimators
 from tests.stand_in_gpu.arrays import counting
 from tests.test_parity import arrays, assert_parity
 
-X, y = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) % 3
+X, y = np.random.default_rng(0).normal(1, size=(60, 5)).clip(0), np.arange(60) % 3
 PLACES = ["cpu", "cuda:0", "cuda:1"]
 CLASSIFIERS = [kind for kind in public_estimators() if is_classifier(build(kind))]
 
@@ -129,9 +130,11 @@ def test_pickles_hold_host_arrays_only(kind, card):
     assert_same(outputs(pickle.loads(data), X), wanted)
 
 
-@every_estimator
+@pytest.mark.parametrize(
+    "kind", [kind for kind in public_estimators() if get_tags(build(kind)).input_tags.sparse]
+)
 def test_sparse_input_is_worked_on_where_it_lives(kind, card):
-    host = scipy.sparse.csr_matrix(np.maximum(X, 0))
+    host = scipy.sparse.csr_matrix(np.maximum(X - 1, 0))
     model = seeded(kind).fit(card.put_sparse(host), y)
     results = outputs(model, card.put_sparse(host))
     assert {model.device_, *places(results)} == {"cuda:1"}
