@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.svm import SVC
     from gpuclassic.tree import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PCA",
+    "SVC",
     "AdaBoostClassifier",
     "BaggingClassifier",
     "BernoulliNB",
@@ -84,6 +86,7 @@ _HOMES = {
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
     "PCA": "decomposition",
+    "SVC": "svm",
     "RandomForestClassifier": "ensemble",
     "RandomForestRegressor": "ensemble",
     "VotingClassifier": "ensemble",

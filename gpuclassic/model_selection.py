@@ -25,6 +25,7 @@ from gpuclassic.ensemble import (
 )
 from gpuclassic.naive_bayes import GaussianNB
 from gpuclassic.neighbors import KNeighborsClassifier, NearestCentroid
+from gpuclassic.svm import SVC
 from gpuclassic.tree import DecisionTreeClassifier
 
 __all__ = ["Comparison", "Result", "compare"]
@@ -40,6 +41,7 @@ def _classifiers() -> dict[str, Any]:
         "centroid": NearestCentroid(),
         "naive-bayes": GaussianNB(),
         **dict(voters),
+        "svm": SVC(),
         "adaboost": AdaBoostClassifier(),
         "bagging": BaggingClassifier(),
         "voting": VotingClassifier(voters, voting="soft"),

@@ -28,6 +28,7 @@ FLOAT64_ON_PURPOSE = {
     "class_sums|category_sums": "sums of many rows",
     "gaussian_scores|looked_up_sums": "a posterior is a small difference of large logarithms",
     "group_sums": "exact sums",
+    "smo": "residuals gather thousands of steps",
     "sparse_times_|sparse_overlap": "sparse products are defined in float64",
     "choose_sides|descend": "a threshold lies between two float32 values",
     "lift.*float64": "the rows or the frame are float64",
