@@ -23,6 +23,7 @@ from gpuclassic.ensemble import (
     RandomForestClassifier,
     VotingClassifier,
 )
+from gpuclassic.naive_bayes import GaussianNB
 from gpuclassic.neighbors import KNeighborsClassifier, NearestCentroid
 from gpuclassic.svm import SVC
 from gpuclassic.tree import DecisionTreeClassifier
@@ -38,6 +39,7 @@ def _classifiers() -> dict[str, Any]:
     ]
     return {
         "centroid": NearestCentroid(),
+        "naive-bayes": GaussianNB(),
         **dict(voters),
         "svm": SVC(),
         "adaboost": AdaBoostClassifier(),
