@@ -17,9 +17,10 @@ from benchmarks.contenders import (
 )
 from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
+from benchmarks.tasks.bayes import ClassifyTable
 from benchmarks.tasks.density import BandwidthSearch, Density
 from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
-from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, Model, Predict
+from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, FitPlanes, Model, Predict
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
 from benchmarks.tasks.search import KNearest, WithinRadius
@@ -52,6 +53,10 @@ _KMEANS_FROM_START = (*_PEERS, _ELKAN)
 _DEFAULT_KMEANS = (SKLEARN, INTELEX, FAISS.left_out("it starts and stops by other rules"))
 _CENTROID = Classify("neighbors.NearestCentroid")
 _DENSITY_PEERS = (SCIPY.on_share(0.1), SKLEARN.on_share(0.02))
+_GAUSSIAN, _MULTINOMIAL, _COMPLEMENT, _BERNOULLI, _CATEGORICAL = (
+    Classify(f"naive_bayes.{name}NB")
+    for name in ("Gaussian", "Multinomial", "Complement", "Bernoulli", "Categorical")
+)
 
 _TREE = Model("tree.DecisionTreeClassifier")
 _FOREST = Model("ensemble.RandomForestClassifier", n_estimators=100)
@@ -64,6 +69,8 @@ _VOTERS = [
 # In a Fit, any share below 1 stands for the task's ``fewer`` members.
 _SHORT_SKLEARN, _SHORT_THREADED_SKLEARN = SKLEARN.on_share(0.1), _THREADED_SKLEARN.on_share(0.1)
 _FOREST_PEERS = (_SHORT_THREADED_SKLEARN, INTELEX)
+_SVC, _LINEAR_SVC = Model("svm.SVC"), Model("svm.SVC", kernel="linear")
+_SVC_PEERS = (INTELEX, SKLEARN.left_out("it takes several times as long as intelex"))
 
 # fmt: off
 CPU_JOBS = (
@@ -84,6 +91,20 @@ CPU_JOBS = (
         lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 2),
     Job("centroid/digits", _CENTROID, lambda d: d.digits(queries=450), (SKLEARN,), 1),
 
+    Job("naive_bayes/gaussian", _GAUSSIAN,
+        lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 5),
+    Job("naive_bayes/gaussian-digits", _GAUSSIAN, lambda d: d.digits(queries=450), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial", _MULTINOMIAL,
+        lambda d: d.word_counts(50_000, 50_000, 20, queries=50_000), (SKLEARN,), 1),
+    Job("naive_bayes/complement", _COMPLEMENT,
+        lambda d: d.documents(50_000, 50_000, queries=50_000, topical=0.1), (SKLEARN,), 1),
+    Job("naive_bayes/bernoulli", _BERNOULLI,
+        lambda d: d.word_counts(50_000, 50_000, 20, queries=50_000), (SKLEARN,), 1),
+    Job("naive_bayes/categorical", _CATEGORICAL,
+        lambda d: d.levels(200_000, 50, 10, queries=200_000), (SKLEARN,), 1),
+    Job("naive_bayes/mixed", ClassifyTable(),
+        lambda d: d.mixed_frame(100_000, 20, queries=100_000), (SKLEARN,), 1),
+
     Job("kmeans/blobs", DefaultKMeans(64), lambda d: d.blobs(500_000, 32, 100), _DEFAULT_KMEANS, 2),
     # From a given start, the iterations are too few for anyone to converge and stop early.
     Job("kmeans/blobs-from-start", KMeansFromStart(64, 30),
@@ -102,6 +123,18 @@ CPU_JOBS = (
         lambda d: d.blobs(5_000, 1, 5, spread=4).astype(np.float64), (STATSMODELS,), 20),
     Job("density/small", Density(0.5),
         lambda d: d.blobs(300, 2, 3, queries=300), (SCIPY, SKLEARN), 1),
+
+    Job("svm/images", Fit(_SVC), lambda d: d.fashion(10_000, queries=5_000), _SVC_PEERS, 2),
+    Job("svm/two-classes", Fit(_SVC), lambda d: d.tangled(20_000, 30), (SKLEARN, INTELEX), 2),
+    Job("svm/26-classes", Fit(_SVC),
+        lambda d: d.tangled(20_000, 16, 26, queries=5_000), _SVC_PEERS, 2),
+    Job("svm/digits", Fit(_SVC), lambda d: d.digits(queries=450), (SKLEARN, INTELEX), 1),
+    Job("svm/predict-images", Predict(_SVC),
+        lambda d: d.fashion(10_000, queries=5_000), _SVC_PEERS, 2),
+    Job("svm/predict-two-classes", Predict(_SVC),
+        lambda d: d.tangled(20_000, 30, queries=100_000), _SVC_PEERS, 2),
+    Job("svm/predict-26-classes", Predict(_SVC),
+        lambda d: d.tangled(20_000, 16, 26, queries=5_000), _SVC_PEERS, 2),
 
     Job("tree/two-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50), (SKLEARN,), 7),
     Job("tree/digits", Fit(_TREE), lambda d: d.digits(queries=450), (SKLEARN,), 1),
@@ -171,6 +204,22 @@ EXTRA_JOBS = (
     Job("centroid/single-rows", Classify(_CENTROID.path, row_by_row=True),
         lambda d: d.digits(queries=450), (SKLEARN,), 1),
 
+    Job("naive_bayes/gaussian-float64", _GAUSSIAN,
+        lambda d: d.blobs(1_000_000, 50, 2, queries=1_000_000, spread=0.4).astype(np.float64),
+        (SKLEARN,), 5),
+    Job("naive_bayes/gaussian-200-classes", _GAUSSIAN,
+        lambda d: d.blobs(200_000, 100, 200, queries=20_000, spread=0.3), (SKLEARN,), 5),
+    Job("naive_bayes/gaussian-single-rows", Classify(_GAUSSIAN.path, row_by_row=True),
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-two-classes", _MULTINOMIAL,
+        lambda d: d.word_counts(50_000, 50_000, 2, queries=50_000), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-dense", _MULTINOMIAL,
+        lambda d: d.levels(500_000, 50, 10, queries=500_000).astype(np.float64), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-digits", _MULTINOMIAL,
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
+    Job("naive_bayes/multinomial-single-rows", Classify(_MULTINOMIAL.path, row_by_row=True),
+        lambda d: d.digits(queries=450), (SKLEARN,), 1),
+
     Job("kmeans/float64", KMeansFromStart(64, 30),
         lambda d: d.blobs(500_000, 32, 100).astype(np.float64), _KMEANS_FROM_START, 2),
     Job("kmeans/no-structure", KMeansFromStart(64, 50),
@@ -199,6 +248,20 @@ EXTRA_JOBS = (
         lambda d: d.blobs(50_000, 3, 10, queries=10_000), (SKLEARN,), 1),
     Job("density/single-rows", Density(0.3, row_by_row=True),
         lambda d: d.blobs(20_000, 3, 10, queries=200), (SCIPY, SKLEARN), 1),
+
+    Job("svm/all-images", Fit(_SVC), lambda d: d.fashion(queries=5_000), _SVC_PEERS, 2),
+    Job("svm/embeddings", FitPlanes(_LINEAR_SVC),
+        lambda d: d.embeddings(200_000, 512, queries=10_000), (SKLEARN,), 1),
+    Job("svm/float64", Fit(_SVC),
+        lambda d: d.tangled(20_000, 30).astype(np.float64), _SVC_PEERS, 2),
+    Job("svm/large-C", Fit(Model(_SVC.path, C=100)),
+        lambda d: d.tangled(20_000, 30), _SVC_PEERS, 2),
+    Job("svm/polynomial", Fit(Model(_SVC.path, kernel="poly")),
+        lambda d: d.tangled(20_000, 30, 5), _SVC_PEERS, 2),
+    Job("svm/sparse", Fit(_LINEAR_SVC),
+        lambda d: d.documents(5_000, 10_000, queries=2_000, topical=0.2), (SKLEARN, INTELEX), 2),
+    Job("svm/single-rows", Predict(_SVC, row_by_row=True),
+        lambda d: d.digits(queries=450), (SKLEARN, INTELEX), 1),
 
     Job("tree/5-classes", Fit(_TREE), lambda d: d.tangled(100_000, 50, 5), (SKLEARN,), 7),
     Job("tree/regression", Fit(Model("tree.DecisionTreeRegressor")),
@@ -259,6 +322,8 @@ GPU_JOBS = (
         lambda d: d.tangled(1_000_000, 20), (_SHORT_SKLEARN,), target_ms=500),
     Job("density/million", Density(0.1), lambda d: d.blobs(1_000_000, 3, 10, queries=1_000_000),
         (CUML.on_share(0.01), SCIPY.on_share(0.0001)), target_ms=600),
+    Job("svm/all-images", Fit(_SVC), lambda d: d.fashion(queries=5_000),
+        (CUML, SKLEARN.left_out("it takes minutes")), target_ms=1500),
     Job("tree/million", Fit(_TREE), lambda d: d.tangled(1_000_000, 50),
         (SKLEARN.left_out("it takes minutes"),)),
     Job("neighbors/classify-images", ClassifyByNeighbors(),
@@ -266,5 +331,7 @@ GPU_JOBS = (
     Job("pca/images", PCA(50), lambda d: d.fashion(), (SKLEARN, CUML, FLASHLIB), 2),
     Job("centroid/blobs", _CENTROID,
         lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN,), 2),
+    Job("naive_bayes/gaussian", _GAUSSIAN,
+        lambda d: d.blobs(1_000_000, 50, 10, queries=1_000_000, spread=0.4), (SKLEARN, CUML), 5),
 )
 # fmt: on

@@ -18,6 +18,14 @@ if TYPE_CHECKING:
         VotingClassifier,
     )
     from gpuclassic.model_selection import compare
+    from gpuclassic.naive_bayes import (
+        BernoulliNB,
+        CategoricalNB,
+        ComplementNB,
+        GaussianNB,
+        MixedNB,
+        MultinomialNB,
+    )
     from gpuclassic.neighbors import (
         DensityNoveltyDetector,
         KernelDensity,
@@ -26,6 +34,7 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.svm import SVC
     from gpuclassic.tree import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -35,16 +44,23 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PCA",
+    "SVC",
     "AdaBoostClassifier",
     "BaggingClassifier",
+    "BernoulliNB",
+    "CategoricalNB",
+    "ComplementNB",
     "CudaUnavailableError",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DensityNoveltyDetector",
+    "GaussianNB",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KernelDensity",
+    "MixedNB",
+    "MultinomialNB",
     "NearestCentroid",
     "NearestNeighbors",
     "RandomForestClassifier",
@@ -59,19 +75,26 @@ __all__ = [
 _HOMES = {
     "AdaBoostClassifier": "ensemble",
     "BaggingClassifier": "ensemble",
+    "BernoulliNB": "naive_bayes",
+    "CategoricalNB": "naive_bayes",
+    "ComplementNB": "naive_bayes",
     "CudaUnavailableError": "_backend.cuda",
     "DecisionTreeClassifier": "tree",
     "DecisionTreeRegressor": "tree",
     "DensityNoveltyDetector": "neighbors",
+    "GaussianNB": "naive_bayes",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
     "KernelDensity": "neighbors",
+    "MixedNB": "naive_bayes",
+    "MultinomialNB": "naive_bayes",
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
     "PCA": "decomposition",
     "RandomForestClassifier": "ensemble",
     "RandomForestRegressor": "ensemble",
+    "SVC": "svm",
     "VotingClassifier": "ensemble",
     "compare": "model_selection",
     "diagnose": "diagnostics",

@@ -23,7 +23,9 @@ from gpuclassic.ensemble import (
     RandomForestClassifier,
     VotingClassifier,
 )
+from gpuclassic.naive_bayes import GaussianNB
 from gpuclassic.neighbors import KNeighborsClassifier, NearestCentroid
+from gpuclassic.svm import SVC
 from gpuclassic.tree import DecisionTreeClassifier
 
 __all__ = ["Comparison", "Result", "compare"]
@@ -37,7 +39,9 @@ def _classifiers() -> dict[str, Any]:
     ]
     return {
         "centroid": NearestCentroid(),
+        "naive-bayes": GaussianNB(),
         **dict(voters),
+        "svm": SVC(),
         "adaboost": AdaBoostClassifier(),
         "bagging": BaggingClassifier(),
         "voting": VotingClassifier(voters, voting="soft"),

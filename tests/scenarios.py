@@ -11,6 +11,7 @@ from sklearn.base import clone
 import gpuclassic
 from gpuclassic import DecisionTreeClassifier, KNeighborsClassifier, RandomForestClassifier
 from gpuclassic._backend.devices import CPU
+from tests.svm.duality import outcome
 
 FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca"}
 FAMILIES |= {"KernelDensity": "density", "DensityNoveltyDetector": "density"}
@@ -26,6 +27,7 @@ MIXED_VOTERS = [
 METHODS = [
     "predict",
     "predict_proba",
+    "predict_joint_log_proba",
     "decision_function",
     "transform",
     "score_samples",
@@ -63,6 +65,9 @@ def fitted_state(model):
     for name in ("is_categorical_", "estimators_features_"):
         if (value := state.pop(name, None)) is not None:
             state[name] = (np.asarray(value),)
+    for name in ("category_count_", "feature_log_prob_", "categories_"):
+        if isinstance(state.get(name), list):
+            state[name] = tuple(np.array(v) if type(v) is tuple else v for v in state[name])
     if (tree := state.pop("tree_", None)) is not None:
         state["structure"] = tree_structure(tree)
         state["contents"] = tuple(getattr(tree, name) for name in CONTENTS)
@@ -144,6 +149,8 @@ def scenario(
             model.set_params(device="cpu")
         extra = {"sample_weight": device.put(rng.random(rows).round(1))} if weighted else {}
         model.fit(X, y[:rows], **extra)
+        if kind is gpuclassic.SVC:
+            return outcome(model, X, queries)
         results = fitted_state(model)
         results |= {name: getattr(model, name)(queries) for name in METHODS if hasattr(model, name)}
         if hasattr(model, "score"):
@@ -204,6 +211,59 @@ CASES = {
     },
     "DensityNoveltyDetector": {
         "epanechnikov": {"shape": (100, 6), "kernel": "epanechnikov", "bandwidth": 9.0},
+    },
+    "GaussianNB": {
+        "far_apart": {"make": far_apart, "weighted": True, "mixed": True},
+        "sparse": _SPARSE | {"weighted": True},
+    },
+    "MultinomialNB": {
+        "unsmoothed": {"make": counts, "shape": (30, 37), "alpha": 0, "weighted": True},
+        "sparse": {"make": counts, "sparse": True, "weighted": True},
+    },
+    "ComplementNB": {
+        "normed": {"make": counts, "norm": True},
+        "sparse_unsmoothed": {"make": counts, "shape": (30, 37), "sparse": True, "alpha": 0},
+    },
+    "BernoulliNB": {
+        "unsmoothed": {"make": grid, "shape": (20, 9), "alpha": 0, "weighted": True},
+        "sparse": _SPARSE | {"binarize": 1},
+    },
+    "CategoricalNB": {
+        "unsmoothed": {"make": counts, "shape": (60, 37), "alpha": 0, "classes": 5},
+        "weighted": {"make": grid, "weighted": True, "min_categories": 6},
+    },
+    "MixedNB": {
+        "gaps": {"make": gappy},
+        "categories": _CATEGORIES | {"weighted": True, "mixed": True},
+    },
+    "SVC": {
+        "defaults": {"shape": (60, 9)},
+        "working_sets": {
+            "shape": (560, 4),
+            "classes": 2,
+            "C": 0.01,
+            "cache_size": 0.1,
+            "tol": 0.003,
+        },
+        "weighted_poly": {
+            "make": grid,
+            "shape": (60, 4),
+            "kernel": "poly",
+            "weighted": True,
+            "C": 0.02,
+        },
+        "linear": {"shape": (40, 3), "kernel": "linear", "C": 0.05},
+        "plane": {"shape": (900, 6), "kernel": "linear"},
+        "far_apart": {"make": far_apart, "shape": (40, 4), "gamma": 2.0},
+        "precomputed": {"make": distances, "shape": (30, 30), "kernel": "precomputed", "C": 0.01},
+        "sparse": {"make": counts, "shape": (40, 20), "sparse": True, "classes": 2},
+        "sparse_linear": {
+            "make": counts,
+            "shape": (40, 20),
+            "sparse": True,
+            "kernel": "linear",
+            "C": 0.1,
+        },
     },
     "KMeans": {
         "ties": {"make": grid, "shape": (300, 3), "init": "random", "n_init": 3},

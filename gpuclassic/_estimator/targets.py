@@ -80,6 +80,11 @@ def encode(labels: Array) -> tuple[Array, Array]:
     if device is not CPU and labels.dtype == xp.bool:  # the standard cannot sort these
         classes, codes = encode(xp.astype(labels, xp.int8))
         return xp.astype(classes, xp.bool), codes
+    is_plain = device is CPU and labels.dtype.kind == "i" and labels.ndim == 1 and labels.size
+    if is_plain and labels.min() >= 0 and labels.max() <= labels.size:  # counting beats sorting
+        is_present = np.bincount(labels) > 0
+        places = is_present.cumsum(dtype=np.int64) - 1
+        return np.flatnonzero(is_present).astype(labels.dtype), places.take(labels)
     try:
         if device is CPU and labels.dtype == object:  # hashing beats comparing Python objects
             classes = np.array(sorted(set(labels.tolist())), dtype=object)
@@ -99,6 +104,22 @@ def encode(labels: Array) -> tuple[Array, Array]:
             "booleans."
         )
     return classes, xp.astype(xp.searchsorted(classes, labels), xp.int64, copy=False)
+
+
+def class_weights(
+    asked: Any, classes: Array, codes: Array, weights: Array | None = None
+) -> np.ndarray:
+    """What ``class_weight`` gives each class. "balanced" evens out their ``weights``, or rows."""
+    if isinstance(asked, str):
+        totals = np.bincount(to_host(codes), None if weights is None else to_host(weights))
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    known, given = to_host(classes).tolist(), asked or {}
+    # Spare keys alone are no mistake, since a fold of the data may lack a class.
+    if (unlisted := [c for c in known if c not in given]) and set(given) - set(known):
+        raise ValueError(
+            f"The classes, {unlisted}, are not in class_weight, which has {list(given)}."
+        )
+    return np.array([given.get(own, 1) for own in known], np.float64)
 
 
 def positions(classes: Array, labels: Array, device: Device) -> Array:
