@@ -84,7 +84,7 @@ FORMS = {
 def test_every_form_of_input_gives_the_same_answer_and_is_left_alone(kind, form):
     given = FORMS[form](X)
     if scipy.sparse.issparse(given) and not takes_sparse(kind):
-        with pytest.raises((TypeError, ValueError), match="[Ss]parse|dense"):
+        with pytest.raises((TypeError, ValueError), match=r"[Ss]parse|dense"):
             made(kind).fit(given, y)
         return
     before = pickle.dumps(given)
