@@ -1,4 +1,7 @@
+import gc
 import pickle
+import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -15,7 +18,7 @@ from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 
 from gpuclassic import PCA, SVC
-from gpuclassic._algorithms.svm import decomposition
+from gpuclassic._algorithms.svm import decomposition, kernels
 from tests.cuda_without_gpu.recording import routed_as_cuda
 from tests.svm.duality import full, judge, kernel_matrix, pair_betas
 
@@ -134,6 +137,91 @@ def test_unscaled_real_data_is_solved_dense_or_sparse():
     X, y = load_breast_cancer(return_X_y=True)
     for rows in (X, scipy.sparse.csr_matrix(X)):
         assert_optimal(SVC(kernel="linear").fit(rows, y), X, y)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, scipy.sparse.csr_matrix], ids=["dense", "sparse"])
+@pytest.mark.parametrize(("kernel", "outlier"), [("sigmoid", 1e8), ("poly", 1e3)])
+def test_one_outlier_does_not_put_tol_out_of_reach(kernel, outlier, wrap):
+    X, y = blobs(700)
+    X[3, 2] = outlier
+    assert_optimal(SVC(kernel=kernel, gamma="auto").fit(wrap(X), y), X, y)
+
+
+def test_sparse_columns_in_large_units_give_the_dense_plane():
+    X, y = blobs(900, classes=3)
+    X *= (np.abs(X) > 0.5) * [1, 30, 1e3, 1e7, 1e-3]
+    wanted, got = (SVC(kernel="linear").fit(rows, y) for rows in (X, scipy.sparse.csr_matrix(X)))
+    assert_allclose(got.decision_function(X), wanted.decision_function(X), atol=1e-3)
+
+
+def test_a_rare_class_amid_a_common_one_has_a_flat_plane(rng):
+    X, y = rng.normal(size=(40_000, 10)), np.arange(40_000) < 5
+    model = SVC(kernel="linear", device="cpu").fit(X, y)
+    assert_allclose([*model.coef_[0], *model.intercept_], [0] * 10 + [-1], atol=1e-3)
+    assert model.n_iter_[0] < 100
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_newtons_method_ends_where_its_steps_are_rounding_error(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(800, 8)), np.arange(800) < 1
+    X[:, :3] = np.exp(4 * X[:, :3])
+    X[0, 3] = 30
+    model = SVC(kernel="linear").fit(X, y)
+    assert ((2 * y - 1) * model.decision_function(X)).min() == pytest.approx(1, abs=1e-3)
+    assert model.n_iter_[0] < 500
+
+
+def test_columns_that_few_rows_use_do_not_stall_newtons_method(rng):
+    X, y = np.zeros((3000, 60)), np.arange(3000) < 2
+    X[:, :3], X[:2, 0] = rng.normal(size=(3000, 3)), 40
+    X[rng.integers(2, 3000, 114), np.arange(114) % 57 + 3] = 5000
+    model = SVC(kernel="linear").fit(X, y)
+    assert_optimal(model, X, y, gap=0.5)
+    assert model.n_iter_[0] < 60
+
+
+def test_small_pairs_of_wide_rows_are_not_all_gathered_at_once(rng):
+    X, y = rng.normal(size=(120, 4000)).astype(np.float32), np.arange(120) // 2
+    SVC().fit(X[:4], y[:4])
+    tracemalloc.start()
+    try:
+        SVC(n_jobs=1, device="cpu").fit(X, y)
+        assert tracemalloc.get_traced_memory()[1] < 40e6  # all the pairs' rows are 113 MB
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_fit_frees_its_copy_of_the_data_without_the_garbage_collector():
+    def alive():
+        return sum(type(each) is kernels.Dense for each in gc.get_objects())
+
+    SVC().fit(*blobs(50))
+    gc.collect()
+    gc.disable()
+    try:
+        before = alive()
+        SVC().fit(*blobs(50))
+        assert alive() == before
+    finally:
+        gc.enable()
+
+
+def test_threads_that_start_together_share_one_copy_of_the_data(monkeypatch):
+    def fill_rows(*arguments):
+        copies.append(arguments)
+        if len(copies) == 1:
+            other.start()
+            other.join(0.2)  # it gets this far only if nothing holds it back
+        return real(*arguments)
+
+    (X, y), copies, real = blobs(50), [], kernels.fill_rows
+    model = SVC().fit(X, y)
+    other = threading.Thread(target=model.predict, args=(X,))
+    monkeypatch.setattr(kernels, "fill_rows", fill_rows)
+    model.predict(X)
+    other.join()
+    assert len(copies) == 1
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

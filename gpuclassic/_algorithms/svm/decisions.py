@@ -33,13 +33,13 @@ class Decider:
         )
         self._terms = 0.0
         if isinstance(machine.normals, scipy.sparse.sparray):
-            self._normals = Csr(scipy.sparse.csr_array(machine.normals.T), device)
+            self._normals: Matrix = Csr(scipy.sparse.csr_array(machine.normals.T), device)
         elif machine.normals is not None:
             self._normals = device.put(machine.normals.T)
         else:
             self._kernel = kernel_of(moved(vectors, device), form)
             self._edges, self._terms = np.cumsum([0, *machine.counts]).tolist(), self._kernel.terms
-            betas, self._longest = device.put(machine.betas.T), int(machine.counts.max())
+            betas = device.put(machine.betas.T)
             self._betas = {xp.float64: betas}
             size = np.sqrt(2 * np.square(machine.betas).sum(axis=1).max())
             if (

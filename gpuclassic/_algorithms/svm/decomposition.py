@@ -156,7 +156,7 @@ class Decomposition:
         xp, count = kernel.device.xp, problems.rows.shape[0]
         self.dtype = xp.float32 if kernel.has_float32 else xp.float64
         self.numbers, self.steps = np.arange(count), np.zeros(count, np.int64)
-        self.travel = np.zeros(count)  # the sum of the squares of all changes to the betas
+        self.travel = np.zeros(count)  # of all the changes that the residuals have followed
         self.is_stalled = np.zeros(count, bool)
         self.rescues, self.solutions = 0, dict[int, Solution]()
 
@@ -180,6 +180,7 @@ class Decomposition:
         self.dtype = self.kernel.device.xp.float64
         residuals = signs - _products(self.kernel, rows, betas, rows, self.dtype)
         self.problems = self.problems._replace(residuals=residuals)
+        self.travel = to_host(self.kernel.travel(rows, betas, self.dtype))
 
     def _retire(self, is_over: np.ndarray, is_optimal: np.ndarray) -> None:
         device, problems = self.kernel.device, self.problems
@@ -230,7 +231,7 @@ class Decomposition:
         diagonal = widen(xp.linalg.diagonal(matrices))
         given = Subproblems(matrices, diagonal, own.residuals, own.lows, own.highs)
         betas, residuals, steps = smo(own.betas, given, stopping)
-        travel = xp.sum((betas - own.betas) ** 2, axis=1)
+        travel = self.kernel.travel(own.rows, betas - own.betas, self.dtype)
         steps, travel = to_host(xp.stack([widen(steps), travel]))
         self.steps += steps.astype(np.int64)
         self.travel += travel
@@ -242,7 +243,7 @@ class Decomposition:
                 box = Box(own.lows[at, :], own.highs[at, :])
                 state = matrices[at, ...], betas[at, :], residuals[at, :]
                 betas[at, :], residuals[at, :] = _rescued(*state, box, float(tolerances[at]))
-            self.travel += to_host(xp.sum((betas - own.betas) ** 2, axis=1))
+            self.travel += to_host(self.kernel.travel(own.rows, betas - own.betas, self.dtype))
         del matrices, given
         if size < whole.rows.shape[1]:
             others = whole.rows[:, size:]

@@ -4,8 +4,8 @@ Every kernel is a function of one product. Two more columns carry the rest: the 
 the RBF kernel, or the constant of the polynomial and sigmoid ones.
 """
 
-import functools
 import math
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -47,7 +47,9 @@ class Form(NamedTuple):
         size = reach + abs(self.coef0)
         if self.name == "poly":
             return (1 + self.degree) * math.exp(min(self.degree * math.log(size + 1e-300), 700))
-        return {"rbf": 1 + min(reach, _FAR), "sigmoid": size}.get(self.name, reach)
+        if self.name == "sigmoid":  # far out it is flat, and hides the product's error
+            return min(size, _FAR)
+        return 1 + min(reach, _FAR) if self.name == "rbf" else reach
 
 
 class Kernel:
@@ -64,10 +66,29 @@ class Kernel:
         self.X, self.form, self.device = X, form, device_of(X)
         self.terms = 1.0  # the multiply-adds of a value
         self.sensitivity = 1.0
+        self._shares: Array = None
+
+    def _measure(self, squared_lengths: Array) -> None:
+        form, reaches = self.form, self.form.gamma * squared_lengths
+        self.reach = float(self.device.xp.max(reaches))
+        self.sensitivity = form.sensitivity(self.reach)
+        if form.name in ("linear", "poly") and (size := self.reach + abs(form.coef0)):
+            self._shares = form.profile((reaches + abs(form.coef0)) / size)
 
     def rounding(self, dtype: Any) -> float:
         """A generous estimate of the error of a value."""
         return self.sensitivity * float(self.device.xp.finfo(dtype).eps)
+
+    def travel(self, rows: Array, changes: Array, dtype: Any) -> Array:
+        """By problem, the squared error that changes to betas add to a residual, in roundings.
+
+        A short row's values are small, and so are their errors: one outlier does not put ``tol``
+        out of reach. Float32 gets no such credit, since to leave it early costs only time.
+        """
+        xp, squares = self.device.xp, changes**2
+        if self._shares is not None and dtype == xp.float64:
+            squares *= xp.reshape(xp.take(self._shares, xp.reshape(rows, (-1,))), rows.shape)
+        return xp.sum(squares, axis=1)
 
     def among(self, rows: Array, dtype: Any) -> Callable[[Array], Array]:
         """Rows come as (problems, count), and values as (problems, count, other count)."""
@@ -112,9 +133,10 @@ class RowByRow(Kernel):
     def __init__(self, X: Matrix, form: Form, is_direct: bool = False) -> None:
         super().__init__(X, form)
         self.terms = 4 * X.size / X.shape[0]
-        reach = form.gamma * float(self.device.xp.max(widen(_squared_lengths(X))))
-        self._is_direct = is_direct or (form.name == "rbf" and reach > _FAR)
-        self.sensitivity = 1.0 if self._is_direct else form.sensitivity(reach)
+        self._measure(widen(_squared_lengths(X)))
+        self._is_direct = is_direct or (form.name == "rbf" and self.reach > _FAR)
+        if self._is_direct:
+            self.sensitivity = 1.0
 
     def _values(self, A: Matrix, B: Matrix) -> Array:
         form, xp = self.form, self.device.xp
@@ -152,20 +174,17 @@ class Dense(Kernel):
         self.centre = xp.zeros_like(X[0, :])
         if form.name in ("rbf", "linear"):
             self.centre = typical_row(X)
-        self._lifted = functools.cache(lambda dtype: self._lift_all(dtype))
+        self._copies, self._lock = dict[Any, Array](), threading.Lock()
 
-        def reach(block: slice) -> Array:
-            return xp.max(_squared_lengths(widen(X[block, :]) - self.centre), keepdims=True)
+        def squares(block: slice) -> Array:
+            return _squared_lengths(widen(X[block, :]) - self.centre)
 
-        blocks = fixed_blocks(
+        self._blocks = fixed_blocks(
             X.shape[0], max(self.device.fixed_block_bytes // (16 * X.shape[1]), 1)
         )
-        self._blocks = blocks
-        self.reach = form.gamma * float(xp.max(xp.concat(map_blocks(self.device, reach, blocks))))
-        self.sensitivity = form.sensitivity(self.reach)
-        self.has_float32 = (
-            1e-12 < self.sensitivity < 1e12 and self.device.product_dtype == xp.float32
-        )
+        self._measure(xp.concat(map_blocks(self.device, squares, self._blocks)))
+        is_in_range = 1e-12 < self.sensitivity < 1e12 and self.reach < 1e12
+        self.has_float32 = is_in_range and self.device.product_dtype == xp.float32
 
     def _lift(self, X: Array, dtype: Any) -> Array:
         """The right factor. Columns are padded to a multiple of four, as cuBLAS prefers."""
@@ -180,11 +199,18 @@ class Dense(Kernel):
         lifted[:, 1] = xp.astype(_squared_lengths(moved) / -2, dtype) if is_rbf else form.coef0 / 2
         return lifted
 
-    def _lift_all(self, dtype: Any) -> Array:
-        shape = self._lift(self.X[:1, :], dtype).shape[1:]
-        return fill_rows(
-            self.device, lambda b: self._lift(self.X[b, :], dtype), self._blocks, shape, dtype
-        )
+    def _lifted(self, dtype: Any) -> Array:
+        with self._lock:  # or every thread that starts at once would make a copy of its own
+            if dtype not in self._copies:
+                shape = self._lift(self.X[:1, :], dtype).shape[1:]
+                self._copies[dtype] = fill_rows(
+                    self.device,
+                    lambda b: self._lift(self.X[b, :], dtype),
+                    self._blocks,
+                    shape,
+                    dtype,
+                )
+            return self._copies[dtype]
 
     def _rows(self, rows: Array, dtype: Any) -> Array:
         xp = self.device.xp

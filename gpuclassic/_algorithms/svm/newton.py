@@ -19,6 +19,8 @@ from gpuclassic._ops.segments import indices_of
 
 _SHARPENING = 4.0
 _MOST_STEPS, _MOST_LEVELS, _MOST_TRIALS = 2000, 60, 60
+# Steps this small that so often fail to shrink are only rounding error.
+_ROUNDING, _MOST_IDLE_STEPS = 1e-4, 20
 _ROUGH_LEVELS = 3  # whose bands are so wide that a sample gives the Hessian
 
 
@@ -93,7 +95,8 @@ def solve_plane(
     for level in range(_MOST_LEVELS):
         anchors, is_rough, precision = betas, level < _ROUGH_LEVELS, 0.03 * _SHARPENING**-level
         most_rows = max(4 * width, 8 * count // width) if is_rough else count
-        is_settled = is_exact = False
+        is_settled = is_exact = is_shifted = False
+        size, idle_steps = float("inf"), 0
         while True:
             threads.checkpoint()
             raw = anchors + rates * (residuals - intercept)
@@ -107,14 +110,24 @@ def solve_plane(
             if is_exact or steps >= most_steps or (is_settled and not is_close):
                 break
             pull, band = combined - normal, indices_of(box.is_free(raw))
+            # Without a band, nothing gives b's step a scale beside w's, so b first moves alone.
+            if is_shifted := band.shape[0] == 0 and not is_shifted:
+                shift = xp.sum(betas) / xp.sum(rates)
+                length = _best_length(raw, rates, box, xp.ones_like(raw) * shift, 0.0, 0.0)
+                intercept += length * float(shift)
+                continue
             step, shift = _direction(features, band, rates, pull, xp.sum(betas), most_rows)
             change = features @ step
             length = _best_length(raw, rates, box, change + shift, normal @ step, step @ step)
+            if length < 1e-3 and band.shape[0] > most_rows:
+                most_rows = count  # the sample misses the few rows that use some column
             normal, intercept = normal + length * step, intercept + length * float(shift)
             residuals, steps = residuals - length * change, steps + 1
-            size = float(xp.max(xp.abs(change + shift)))
+            size, last_size = float(xp.max(xp.abs(change + shift))), size
             is_settled = size < precision or (is_rough and size < 10 * precision)
             is_exact = size < 1e-6 * min(tol, precision) or size * length < 1e-13
+            idle_steps += last_size <= size < _ROUNDING
+            is_exact |= idle_steps > _MOST_IDLE_STEPS
         if is_close or steps >= most_steps:
             break
         rates = rates * _SHARPENING

@@ -21,7 +21,7 @@ from gpuclassic._backend.blocks import map_blocks
 from gpuclassic._backend.devices import to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._backend.progress import Report
-from gpuclassic._backend.sparse import Csr, take_rows
+from gpuclassic._backend.sparse import Csr, dense, take_rows
 from gpuclassic._ops.sparse_products import sparse_product
 
 _WIDEST_PLANE = 2048  # beyond it, a Hessian costs more than SMO's steps
@@ -68,24 +68,23 @@ class _Pairs:
         pairs = pairs[np.argsort(-self.sizes[pairs], kind="stable")]
         while len(pairs):
             rows = max(int(self.sizes[pairs[0]]), 1)
-            by_work = 64 * device.call_cost // (rows * min(rows, WHOLE) * (kernel.terms + 32))
-            by_memory = device.fixed_block_bytes // min(rows, WHOLE) ** 2
+            size = min(rows, WHOLE)
+            by_work = 64 * device.call_cost // (rows * size * (kernel.terms + 32))
+            by_memory = device.fixed_block_bytes // (size * max(size, kernel.terms))
             count = max(int(min(by_work, by_memory)), 1) if kernel.is_batched else 1
             found.append(pairs[:count])
             pairs = pairs[count:]
         return found
 
 
-def _by_newton(kernel: Dense, problem: Problems, settings: Settings) -> Solution:
+def _by_newton(kernel: Kernel, problem: Problems, settings: Settings) -> Solution:
     device, rows = kernel.device, problem.rows[0]
     signs, lows, highs = (device.put(own[0]) for own in problem[1:4])
-    features = widen(take_rows(kernel.X, device.put(rows)))
+    features = widen(dense(take_rows(kernel.X, device.put(rows))))
     features -= (mean := device.xp.mean(features, axis=0))
     plane = solve_plane(features, signs, Box(lows, highs), settings.tol, settings.most_steps)
-    betas, intercept = (
-        to_host(plane.betas),
-        plane.intercept - float((mean - kernel.centre) @ plane.normal),
-    )
+    offset = mean - kernel.centre if isinstance(kernel, Dense) else mean
+    betas, intercept = to_host(plane.betas), plane.intercept - float(offset @ plane.normal)
     used = np.flatnonzero(betas)
     return Solution(
         rows[used], betas[used], intercept, plane.steps, plane.is_optimal, to_host(plane.normal)
@@ -102,7 +101,12 @@ def _normals(
     )
     betas = scipy.sparse.csr_array((*parts, starts), (len(solutions), kernel.X.shape[0]))
     if not isinstance(kernel, Dense):
-        return betas @ kernel.X.host, np.zeros(len(solutions))
+        summed = betas @ kernel.X.host
+        rows = [
+            summed[[at], :] if own.normal is None else scipy.sparse.csr_array(own.normal[None, :])
+            for at, own in enumerate(solutions)
+        ]
+        return scipy.sparse.csr_array(scipy.sparse.vstack(rows)), np.zeros(len(solutions))
     device, centre = kernel.device, widen(kernel.centre)
     vectors = widen(take_rows(kernel.X, device.put(support))) - centre
     normals = to_host(sparse_product(Csr(betas[:, support], device), vectors))
@@ -149,12 +153,12 @@ def fit_pairs(
 ) -> Machine:
     """``costs`` are each row's C."""
     device, pairs, solved = kernel.device, _Pairs(labels, classes, costs), dict[int, Solution]()
-    width, is_linear = kernel.X.shape[1], isinstance(kernel, Dense) and kernel.form.name == "linear"
-    has_newton = is_linear and width <= _WIDEST_PLANE
-    is_plane, settings = (
-        has_newton & (pairs.sizes > WHOLE + 2 * width),
-        settings._replace(is_impatient=has_newton),
-    )
+    width, is_dense = kernel.X.shape[1], isinstance(kernel, Dense)
+    # Newton's method makes sparse rows dense, so for them it is the last resort.
+    has_room = is_dense or 8 * width * int(pairs.sizes.max()) <= settings.cache_bytes
+    has_newton = kernel.form.name == "linear" and width <= _WIDEST_PLANE and has_room
+    is_plane = (has_newton and is_dense) & (pairs.sizes > WHOLE + 2 * width)
+    settings = settings._replace(is_impatient=has_newton)
 
     def by_decomposition(batch: np.ndarray) -> list[Solution]:
         return Decomposition(
@@ -162,7 +166,6 @@ def fit_pairs(
         ).solve()
 
     def by_newton(batch: np.ndarray) -> list[Solution]:
-        assert isinstance(kernel, Dense)
         return [_by_newton(kernel, pairs.problems(batch), settings)]
 
     def run(solver: Callable[[np.ndarray], list[Solution]], batches: list[np.ndarray]) -> None:
