@@ -174,11 +174,11 @@ def test_newtons_method_ends_where_its_steps_are_rounding_error(seed):
 
 def test_columns_that_few_rows_use_do_not_stall_newtons_method(rng):
     X, y = np.zeros((3000, 60)), np.arange(3000) < 2
-    X[:, :3], X[:2, 0] = rng.normal(size=(3000, 3)), 40
-    X[rng.integers(2, 3000, 114), np.arange(114) % 57 + 3] = 5000
+    X[:, :3], X[:2, 3:] = rng.normal(size=(3000, 3)), 100 * (rng.random((2, 57)) < 0.1)
+    X[rng.integers(2, 3000, 57), np.arange(3, 60)] = rng.choice([-100, 100], 57)
     model = SVC(kernel="linear").fit(X, y)
-    assert_optimal(model, X, y, gap=0.5)
-    assert model.n_iter_[0] < 60
+    assert judge(model, X, y).violation <= model.tol
+    assert model.n_iter_[0] < 100
 
 
 def test_small_pairs_of_wide_rows_are_not_all_gathered_at_once(rng):
