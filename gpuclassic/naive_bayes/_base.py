@@ -18,7 +18,7 @@ from gpuclassic._estimator.targets import as_target, decode, encode
 
 _LEAST_ALPHA = 1e-10  # unless it is forced
 
-SMOOTHING = rules.real(f"a number from 0 to {LARGEST:g}", lambda value: 0 <= value <= LARGEST)
+SMOOTHING = rules.real(f"a number from 0 to {LARGEST:g}", lambda x: 0 <= float(x) <= LARGEST)
 PRIORS = rules.ARRAY + rules.NONE
 
 

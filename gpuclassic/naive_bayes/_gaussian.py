@@ -41,8 +41,9 @@ class NormalNB(NaiveBayes):
         """Set ``theta_``, ``var_`` and ``epsilon_``, from the columns that are used."""
         largest = float(moments.overall()[1].max(initial=0, where=is_used))
         self.epsilon_ = float(self.var_smoothing) * largest
-        self.theta_ = job.back(moments.means[:, is_used])
-        self.var_ = job.back(moments.variances[:, is_used] + self.epsilon_)
+        shown = moments.filled(moments.sizes > 0)  # a class with no rows has zeros
+        self.theta_ = job.back(shown.means[:, is_used])
+        self.var_ = job.back(shown.variances[:, is_used] + self.epsilon_)
         return Gaussian.of(moments, self.epsilon_, is_used)
 
 

@@ -24,6 +24,13 @@ def _widths(categories: Categories) -> np.ndarray:
     return np.array([len(own or ()) for own in categories], np.int64)
 
 
+def _spelled(ours: tuple[Any, ...], theirs: tuple[Any, ...]) -> list[Any]:
+    """Our numbers that only they have as text, as when each chunk of a file is typed alone."""
+    numbers = [value for value in ours if isinstance(value, int | float)]
+    new = set(theirs).difference(ours) if numbers else set()
+    return [number for number in numbers if {str(number), str(number).removesuffix(".0")} & new]
+
+
 class TableSummary(NamedTuple):
     """Both summaries span all the columns, since one with only gaps may yet be of either kind."""
 
@@ -39,6 +46,11 @@ class TableSummary(NamedTuple):
     def _joined(self, other: "TableSummary", j: int) -> tuple[Any, ...] | None:
         ours, theirs = self.categories[j], other.categories[j]
         if ours is not None and theirs is not None:
+            if twins := _spelled(ours, theirs) or _spelled(theirs, ours):
+                raise ValueError(
+                    f"Column {self.names[j]!r} has {twins[0]} as a number in one batch, and as "
+                    "text in another. Read the column as text in every batch."
+                )
             return in_order({*ours, *theirs})
         numeric, words = (self, theirs) if ours is None else (other, ours)
         if words and numeric.moments.weights[:, j].any():
@@ -159,7 +171,7 @@ class MixedNB(NormalNB):
         likelihood: Likelihood = numbers
         logs = tallies.totals
         if tallies.widths.any():
-            logs, categorical = Categorical.of(tallies, float(self.alpha))
+            logs, categorical = Categorical.of(tallies, float(self.alpha), skips_unseen=True)
             likelihood = Mixed(numbers, categorical)
         self.categories_ = list(itertools.compress(self._categories, chosen))
         self.category_count_, self.feature_log_prob_ = (

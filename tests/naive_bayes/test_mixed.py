@@ -105,3 +105,32 @@ def test_a_bad_batch_is_named_and_adds_no_category(row, message):
 def test_sparse_values_whose_squares_overflow_are_refused():
     with pytest.raises(ValueError, match="Rescale the data"):
         MixedNB().fit(scipy.sparse.csr_array([[1e200], [0]]), [0, 0])
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_row_of_weight_zero_brings_no_category(alpha):
+    X = [["ash", None], ["ash", None], ["birch", None], ["cedar", "red"]]
+    model = MixedNB(alpha=alpha).fit(X, [0, 0, 1, 1], [1, 1, 1, 0])
+    ash = [2 / 3 * (2 + alpha) / (2 + 2 * alpha), 1 / 3 * alpha / (1 + 2 * alpha)]
+    found = model.predict_joint_log_proba([["ash", "red"], ["cedar", "red"]])
+    assert_allclose(np.exp(found), [ash, [2 / 3, 1 / 3]])
+
+
+@pytest.mark.parametrize("numbers", [[[1], [2]], [[1.0], [np.nan]]])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_category_is_not_split_between_a_number_and_its_text(numbers, step):
+    first, second = [numbers, [["1"], ["5+"]]][::step]
+    model = MixedNB(categorical_features=[0]).fit(first, [0, 1])
+    with pytest.raises(ValueError, match="as a number in one batch, and as text in another"):
+        model.partial_fit(second, [0, 1])
+
+
+def test_numbers_and_other_words_may_come_in_separate_batches():
+    model = MixedNB(categorical_features=[0]).fit([[1], [2]], [0, 1]).partial_fit([["5+"]], [1])
+    assert model.categories_ == [(1, 2, "5+")]
+
+
+def test_a_class_with_only_gaps_shows_the_moments_of_the_column():
+    model = MixedNB(var_smoothing=0).partial_fit([[None], [4], [8]], [0, 1, 1], classes=[0, 1, 2])
+    assert_array_equal(model.theta_, [[6], [6], [0]])
+    assert_array_equal(model.var_, [[4], [4], [0]])

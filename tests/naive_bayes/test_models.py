@@ -216,3 +216,20 @@ def test_they_serve_in_ensembles_beside_models_that_need_sorted_rows():
     for model in (VotingClassifier(members, voting="soft"), bagging):
         found = model.fit(as_tokens(X), y).predict_proba(as_tokens(X))
         assert_allclose(found, model.fit(X, y).predict_proba(X))
+
+
+@each_kind
+def test_predicting_adds_nothing_to_a_pickle(kind):
+    X, y, _ = problem(0)
+    model = kind().fit(X, y)
+    size = len(pickle.dumps(model))
+    model.predict(X)
+    assert len(pickle.dumps(model)) == size
+
+
+@pytest.mark.filterwarnings("error")
+@each_kind
+def test_smoothing_may_be_a_float32(kind):
+    X, y, _ = problem(0)
+    name = "var_smoothing" if kind is GaussianNB else "alpha"
+    assert_same_state(kind(**{name: np.float32(0.5)}).fit(X, y), kind(**{name: 0.5}).fit(X, y))

@@ -8,7 +8,7 @@ add as logarithms do, and the classes of the lowest order share the posterior.
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -86,13 +86,11 @@ class Gaussian(NamedTuple):
 
     @classmethod
     def of(cls, moments: Moments, smoothing: float, is_used: np.ndarray) -> "Gaussian":
-        """A class with no value in a column takes the moments of the whole column."""
-        (mean, variance), is_known = moments.overall(), moments.weights > 0
-        means = np.where(is_known, moments.means, mean)
-        variances = np.where(is_known, moments.variances, variance) + smoothing
+        variance, filled = moments.overall()[1], moments.filled()
+        means, variances = filled.means, filled.variances + smoothing
         narrowest = np.where(variance > 0, _NARROWEST * variance, 1.0)
         variances = np.maximum(np.where(variances > 0, variances, narrowest), _SMALLEST_VARIANCE)
-        is_used = is_used & is_known.any(axis=0)
+        is_used = is_used & moments.weights.any(axis=0)
         scales, logs = is_used * np.sqrt(0.5 / variances), is_used * np.log(2 * np.pi * variances)
         # A new value in a constant column costs every class so much that it would hide the rest.
         tells = ((means != means[0]) | (variances != variances[0])).any(axis=0)
@@ -112,6 +110,10 @@ class Linear:
     slopes: Logs
     intercepts: Logs | None = None
     threshold: float | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the table, which is as large as the slopes."""
+        return Linear, (self.slopes, self.intercepts, self.threshold)
 
     @functools.cached_property
     def _table(self) -> np.ndarray:
@@ -175,15 +177,23 @@ class Categorical(NamedTuple):
     has_orders: bool
 
     @classmethod
-    def of(cls, tallies: Tallies, alpha: float) -> tuple[np.ndarray, "Categorical"]:
-        """The logarithms of the known categories, shaped as the totals, and the model."""
+    def of(
+        cls, tallies: Tallies, alpha: float, skips_unseen: bool = False
+    ) -> tuple[np.ndarray, "Categorical"]:
+        """The logarithms of the known categories, shaped as the totals, and the model.
+
+        With ``skips_unseen``, a category with no weight has no term, and adds nothing to a width.
+        """
         columns = np.flatnonzero(tallies.widths)
         widths = tallies.widths[columns]
         starts = starts_of(widths + 1)
         totals = tallies.widened(tallies.widths + (tallies.widths > 0)).totals
-        wholes = np.add.reduceat(totals, starts[:-1], axis=1) + alpha * widths
-        wholes, outcomes = wholes.repeat(widths + 1, axis=1), widths.repeat(widths + 1)
-        logs = Logs.of_shares(totals + alpha, wholes, outcomes)
+        is_skipped = skips_unseen & ~totals.any(axis=0)
+        outcomes = np.add.reduceat(~is_skipped, starts[:-1]) if skips_unseen else widths
+        wholes = np.add.reduceat(totals, starts[:-1], axis=1) + alpha * outcomes
+        parts, wholes = totals + alpha, wholes.repeat(widths + 1, axis=1)
+        parts[:, is_skipped] = wholes[:, is_skipped] = 1
+        logs = Logs.of_shares(parts, wholes, outcomes.repeat(widths + 1))
         stacked = logs.stacked()
         table = np.zeros((starts[-1], -(-len(stacked) // GROUP) * GROUP))
         table[:, : len(stacked)] = stacked.T

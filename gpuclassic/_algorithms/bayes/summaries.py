@@ -87,6 +87,17 @@ class Moments(NamedTuple):
         mean = origin + (shares * (self.means - origin)).sum(axis=0)
         return mean, (shares * (self.variances + (self.means - mean) ** 2)).sum(axis=0)
 
+    def filled(self, classes: np.ndarray | bool = True) -> "Moments":
+        """Where one of these classes has no value in a column, it takes the column's moments."""
+        is_filled = (self.weights == 0) & np.reshape(classes, (-1, 1))
+        if not is_filled.any():
+            return self
+        mean, variance = self.overall()
+        return self._replace(
+            means=np.where(is_filled, mean, self.means),
+            variances=np.where(is_filled, variance, self.variances),
+        )
+
 
 def _dense_moments(batch: Batch) -> Moments:
     """Sums about an origin, taken again about the means if they lie far from it."""
