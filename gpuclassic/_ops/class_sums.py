@@ -46,7 +46,7 @@ def _by_pieces(X: Array, classes: int, width: int, launch: Callable[..., None]) 
     """The total of the (classes, width) sums that ``launch`` makes for each piece of the rows."""
     device, (rows, columns) = device_of(X), X.shape
     # A piece must be long enough to repay clearing and adding up its sums.
-    least = 4 * classes * width // columns
+    least = max(4 * classes * width // columns, 1)
     length = max(device.piece_length or max(_VALUES_IN_A_PIECE // columns, 4 * least), least)
     at_once = max(device.fixed_block_bytes // (8 * classes * width), _LEAST_PIECES)
 

@@ -134,3 +134,10 @@ def test_a_class_with_only_gaps_shows_the_moments_of_the_column():
     model = MixedNB(var_smoothing=0).partial_fit([[None], [4], [8]], [0, 1, 1], classes=[0, 1, 2])
     assert_array_equal(model.theta_, [[6], [6], [0]])
     assert_array_equal(model.var_, [[4], [4], [0]])
+
+
+def test_a_row_may_be_longer_than_a_piece(monkeypatch, rng):
+    monkeypatch.setattr("gpuclassic._ops.class_sums._VALUES_IN_A_PIECE", 8)
+    y = np.arange(10) % 2
+    X = np.c_[y, rng.normal(size=(10, 40))]
+    assert_array_equal(MixedNB(categorical_features=[0]).fit(X, y).category_count_, [5 * np.eye(2)])
