@@ -82,7 +82,7 @@ class DensityNoveltyDetector(OutlierMixin, DensityBase):
         self.device = device
         self.n_jobs = n_jobs
 
-    def _threshold(self, scores: np.ndarray) -> float:
+    def _threshold(self, scores: np.ndarray, epsilon: float) -> float:
         share = float(self.contamination)
         if (isolated := int(np.isinf(scores).sum())) > math.floor(share * (len(scores) - 1)):
             raise ValueError(
@@ -90,7 +90,11 @@ class DensityNoveltyDetector(OutlierMixin, DensityBase):
                 f"{self.kernel} kernel at bandwidth {self.bandwidth_:.3g}, so the {share:g} "
                 "quantile of their densities is zero. Use a wider bandwidth or kernel='gaussian'."
             )
-        return float(np.quantile(scores, share))
+        quantile = float(np.quantile(scores, share))
+        # Equal rows sum the same terms in different orders, and rounding must not part them.
+        rounding = 128 * epsilon + 1e-12 * (1 + abs(quantile))
+        is_tied = np.count_nonzero(abs(scores - quantile) < rounding / 2) > 1
+        return quantile - rounding if is_tied else quantile
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the density of normal rows, and set the threshold."""
@@ -99,7 +103,8 @@ class DensityNoveltyDetector(OutlierMixin, DensityBase):
                 raise ValueError("Leaving a row out needs 2 rows or more, but X has 1 sample.")
             scores = self._store(job, None).left_out_log_density(self._kernel)
             self.training_scores_ = job.back(scores)
-            self.offset_ = self._threshold(to_host(scores))
+            epsilon = float(job.device.xp.finfo(job.X.dtype).eps)
+            self.offset_ = self._threshold(to_host(scores), epsilon)
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:

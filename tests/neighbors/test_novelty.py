@@ -70,3 +70,18 @@ def test_contamination_is_a_share_of_at_most_a_half(contamination):
 def test_one_row_is_too_few():
     with pytest.raises(ValueError, match="needs 2 rows"):
         DensityNoveltyDetector(bandwidth=1).fit([[0]])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_equal_rows_get_one_label(dtype):
+    for seed in range(30):
+        X = np.random.default_rng(seed).integers(3, size=(1000, 2)).astype(dtype)
+        # The rarest of the nine values holds far more than 1%, so nothing lies below the quantile.
+        assert (DensityNoveltyDetector().fit_predict(X) == 1).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("rows", [33, 5000])
+def test_the_only_row_ever_seen_is_not_novel(rows, dtype):
+    model = DensityNoveltyDetector(bandwidth=1).fit(np.ones((rows, 2), dtype))
+    assert model.predict(np.array([[1, 1], [1, 1.02]], dtype)).tolist() == [1, -1]
