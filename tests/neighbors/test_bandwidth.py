@@ -1,3 +1,6 @@
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -126,3 +129,34 @@ def test_the_search_works_where_every_term_underflows(rng):
 def test_another_bandwidth_leaves_no_stale_curve():
     model = KernelDensity(bandwidth="mise").fit([[0], [1], [3]])
     assert not hasattr(model.set_params(bandwidth=1).fit([[0]]), "mise_costs_")
+
+
+@pytest.mark.parametrize("light", [1e-8, 1e-160, 1e-300, 1e-320])
+def test_one_row_may_have_nearly_all_the_weight(light, rng):
+    """The cost is then one kernel's square, less twice the others' density at its centre."""
+    x = rng.normal(size=40)
+
+    def cost(h):
+        others = np.exp(-((x[1:] - x[0]) ** 2) / (2 * h * h)).mean()
+        return (1 / np.sqrt(4 * np.pi) - 2 * others / np.sqrt(2 * np.pi)) / h
+
+    grid = np.geomspace(1e-3, 10, 5000)
+    wanted = grid[np.argmin([cost(h) for h in grid])]
+    weights = np.r_[1, np.full(39, light)]
+    assert chosen("mise", x[:, None], weights) == pytest.approx(wanted, rel=2e-3)
+
+
+def test_a_search_frees_its_copies_without_the_cycle_collector(rng):
+    X = rng.normal(size=(400, 100))
+    model = KernelDensity(bandwidth="mise", device="cpu")
+    model.fit(X)  # compiles
+    gc.disable()
+    tracemalloc.start()
+    try:
+        model.fit(X)
+        del model
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < X.nbytes / 2

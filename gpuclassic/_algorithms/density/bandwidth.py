@@ -1,6 +1,5 @@
 """Choose a bandwidth: by a rule of thumb, or by leave-one-out search."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from gpuclassic._ops.ladder_sums import FLOOR
 _STEPS = 4  # of the grid, to a halving, so that a ladder's rungs are two places apart
 _RUNGS = 16
 _LADDER_COLUMNS = 512  # with more, terms as small as a ladder's floor can matter
+_DOMINANT = -1e-9  # log Σ p², above which one row has nearly all the weight
 _NEGLIGIBLE = 38  # nats
 _PAST_MINIMUM = 4  # grid steps, which show the shape of the curve
 _FINE_STEP, _FINEST_STEP, _FLAT = 1 / 16, 2.0**-20, 1e-3
@@ -78,8 +78,12 @@ class _Cost:
         self._own = math.log(float(mixture.weights @ mixture.weights)) - 2 * log_total
         # Pairs more bandwidths apart than this add less than a rounding to the rows' own terms.
         self._reach = math.sqrt(2 * (_NEGLIGIBLE - self._own) + mixture.columns * math.log(2))
-        self._sums = mixture.ladder(xp.exp(xp.stack([shares, self._factors[1, :] + log_total])))
-        self._ladder = functools.cache(self._climbed)
+        self._sums = None
+        # A dominant row's factor has no bound, and would make a ladder's floor matter.
+        if mixture.columns <= _LADDER_COLUMNS and self._own < _DOMINANT:
+            self._sums = mixture.ladder(xp.exp(xp.stack([shares, self._factors[1, :] + log_total])))
+        # functools.cache on a bound method would be a cycle, which keeps copies of the rows alive.
+        self._ladders: dict[tuple[float, int], np.ndarray] = {}
         #: The two terms as the bandwidth goes to zero, where only tied rows see each other.
         self.limits = self._terms(*self._log_pair_sums("tophat", NARROWEST))
 
@@ -93,11 +97,16 @@ class _Cost:
 
     def _climbed(self, first: float, rungs: int) -> np.ndarray:
         """The logarithms of both sums over pairs, at every second place from ``first``."""
-        if self.mixture.columns > _LADDER_COLUMNS:
+        if self._sums is None:
             widths = (self.bandwidth(first + 2 * rung) for rung in range(rungs))
             return np.stack([self._log_pair_sums("gaussian", h) for h in widths])
         h = self.bandwidth(first)
         return np.log(np.maximum(to_host(self._sums(h, rungs, self._reach * h)), FLOOR))
+
+    def _ladder(self, first: float, rungs: int) -> np.ndarray:
+        if (first, rungs) not in self._ladders:
+            self._ladders[first, rungs] = self._climbed(first, rungs)
+        return self._ladders[first, rungs]
 
     def _terms(self, wider: float, left_out: float) -> tuple[float, float]:
         square = np.logaddexp(wider, self._own) - self.mixture.columns / 2 * math.log(2)
@@ -150,8 +159,8 @@ def _best_on_grid(cost: _Cost) -> tuple[int, int]:
         if cost.bandwidth(place) < 4 * NARROWEST:
             break
     raise ValueError(
-        "bandwidth='mise' found no minimum: the rows have so many ties that the cost falls "
-        "without bound as the bandwidth shrinks. Use bandwidth='scott'."
+        "bandwidth='mise' found no minimum: equal rows make the cost fall without bound as the "
+        "bandwidth shrinks. Use bandwidth='scott', or drop the duplicates."
     )
 
 
