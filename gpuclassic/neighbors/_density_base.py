@@ -79,7 +79,9 @@ class DensityBase(Estimator):
         self.bandwidth_ = self._chosen_bandwidth(job, mixture, norm)
         self._kernel = Kernel(self.kernel, norm, self.bandwidth_)
         self._fit_X: Array = job.source
-        self._fit_weights = None if weights is None else job.back(weights)
+        if weights is not None:  # they may be the caller's own array
+            weights = job.back(job.device.xp.astype(weights, weights.dtype, copy=True))
+        self._fit_weights = weights
         self._mixtures = {job.device: mixture}
         return mixture
 

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -223,3 +224,13 @@ def test_the_training_rows_are_where_scikit_learn_keeps_them():
         [0, 3],
         3,
     )
+
+
+def test_weights_changed_after_the_fit_do_not_reach_a_pickle(rng):
+    X, weights = rng.normal(size=(20, 1)), rng.random(20)
+    model, wanted = (
+        KernelDensity().fit(X, sample_weight=weights),
+        log_density(X, X, 1, weights=weights),
+    )
+    weights[:10] = 0
+    assert_allclose(pickle.loads(pickle.dumps(model)).score_samples(X), wanted)
