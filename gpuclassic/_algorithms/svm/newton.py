@@ -21,6 +21,7 @@ _SHARPENING = 4.0
 _MOST_STEPS, _MOST_LEVELS, _MOST_TRIALS = 2000, 60, 60
 # Steps this small that so often fail to shrink are only rounding error.
 _ROUNDING, _MOST_IDLE_STEPS = 1e-4, 20
+_MOST_SHORT_STEPS = 5  # in a level, before its Hessian takes the whole band
 _ROUGH_LEVELS = 3  # whose bands are so wide that a sample gives the Hessian
 
 
@@ -96,7 +97,7 @@ def solve_plane(
         anchors, is_rough, precision = betas, level < _ROUGH_LEVELS, 0.03 * _SHARPENING**-level
         most_rows = max(4 * width, 8 * count // width) if is_rough else count
         is_settled = is_exact = is_shifted = False
-        size, idle_steps = float("inf"), 0
+        size, idle_steps, short_steps = float("inf"), 0, 0
         while True:
             threads.checkpoint()
             raw = anchors + rates * (residuals - intercept)
@@ -119,7 +120,8 @@ def solve_plane(
             step, shift = _direction(features, band, rates, pull, xp.sum(betas), most_rows)
             change = features @ step
             length = _best_length(raw, rates, box, change + shift, normal @ step, step @ step)
-            if length < 1e-3 and band.shape[0] > most_rows:
+            short_steps += length < 0.1
+            if short_steps > _MOST_SHORT_STEPS:
                 most_rows = count  # the sample misses the few rows that use some column
             normal, intercept = normal + length * step, intercept + length * float(shift)
             residuals, steps = residuals - length * change, steps + 1
