@@ -75,9 +75,9 @@ class Comparison:
         lines = [
             f"{self.rows:,} rows, {self.columns:,} columns, {self.classes} classes, {self.folds} "
             "folds",
-            f"{'method':<10} {'accuracy':>8} {'std':>7} {'seconds':>8}  device",
+            f"{'method':<12} {'accuracy':>8} {'std':>7} {'seconds':>8}  device",
         ]
-        lines += ["{:<10} {:8.4f} {:7.4f} {:8.3f}  {}".format(*result) for result in self]
+        lines += ["{:<12} {:8.4f} {:7.4f} {:8.3f}  {}".format(*result) for result in self]
         return "\n".join(lines)
 
 
@@ -114,7 +114,7 @@ def compare(
 ) -> Comparison:
     """Cross-validate every classifier, with its default parameters, on the same folds.
 
-    "voting" is a soft vote among "knn", "tree" and "forest".
+    "naive-bayes" is Gaussian, and "voting" is a soft vote among "knn", "tree" and "forest".
 
     Parameters
     ----------
@@ -135,7 +135,7 @@ def compare(
     >>> from gpuclassic import compare
     >>> best = compare(*load_iris(return_X_y=True)).results[0]
     >>> best.method, round(best.accuracy, 2)
-    ('knn', 0.95)
+    ('naive-bayes', 0.96)
     """
     rules.check("compare", "device", device, rules.DEVICE)
     rules.check("compare", "n_jobs", n_jobs, rules.N_JOBS)

@@ -16,7 +16,7 @@ def test_compare_prints_accuracy_time_and_device_for_each_classifier():
     assert result.exit_code == 0
     assert {row[-1] for row in rows} == {"cpu"}
     wanted = {"knn": 0.99, "forest": 0.98, "voting": 0.97, "bagging": 0.93, "centroid": 0.9}
-    wanted |= {"tree": 0.85, "naive-bayes": 0.84, "adaboost": 0.73}
+    wanted |= {"svm": 0.99, "tree": 0.85, "naive-bayes": 0.84, "adaboost": 0.73}
     assert {row[0]: float(row[1]) for row in rows} == pytest.approx(wanted, abs=0.015)
 
 

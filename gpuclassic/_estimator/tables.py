@@ -138,7 +138,7 @@ def _looked_up(
         codes = {value: _as_number(value) for value in values}
         if words := sorted(str(value) for value, code in codes.items() if code is None):
             raise ValueError(
-                f"Column {column.name!r} held numbers in the fit, but has {words[0]!r}."
+                f"Column {column.name!r} held no text in the fit, but has {words[0]!r}."
             )
     else:
         _check_kind(column.name, {isinstance(value, str) for value in values}, known)

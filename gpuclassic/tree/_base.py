@@ -78,7 +78,8 @@ class TreeModel(Estimator):
     def _work(self, X: Matrix, fitting: bool) -> float:
         rows, columns = X.shape
         steps = self._tree_count() * rows * min(self.max_depth or rows, math.log2(rows + 1))
-        return 100 * steps * (self._features_drawn(columns) if fitting else 1)
+        # A fit is rated low, since each of its levels costs a GPU hundreds of calls.
+        return steps * (10 * self._features_drawn(columns) if fitting else 100)
 
     def _read(self, given: Given, owner: str, fitting: bool, known: Categories | None) -> Reading:
         return read_table(given, owner, self.categorical_features, known)

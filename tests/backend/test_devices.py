@@ -9,7 +9,7 @@ from gpuclassic import CudaUnavailableError, KMeans, KNeighborsClassifier
 from gpuclassic._backend import cuda, devices
 from gpuclassic._backend.devices import CPU, choose_device, device_of, to_host
 from gpuclassic._backend.kernels.launch import Kernel
-from tests.scenarios import public_estimators
+from tests.scenarios import build, public_estimators
 
 X, y = np.random.default_rng(0).normal(size=(40, 3)), np.arange(40) % 2
 
@@ -71,9 +71,11 @@ def test_a_mistyped_setting_is_named(name, value, monkeypatch):
 def test_kernels_can_be_switched_off(kind, monkeypatch):
     monkeypatch.setenv("GPUCLASSIC_KERNELS", "0")
     monkeypatch.delattr(Kernel, "launch")
-    model = kind().fit(X, y)
+    model = build(kind).fit(abs(X), y)
     method = next(name for name in ("score", "score_samples", "kneighbors") if hasattr(model, name))
-    assert np.isfinite(model.score(X, y) if method == "score" else getattr(model, method)(X)).all()
+    assert np.isfinite(
+        model.score(abs(X), y) if method == "score" else getattr(model, method)(X)
+    ).all()
 
 
 def test_results_follow_the_input_wherever_the_work_is_done(device):
@@ -97,18 +99,19 @@ def test_classes_follow_y_and_text_stays_in_numpy(device):
 
 @pytest.mark.parametrize("kind", public_estimators())
 def test_pickles_hold_host_arrays_only(kind, device):
-    model = kind().fit(device.put(X), device.put(y))
+    rows = abs(X)  # as some take counts
+    model = build(kind)
+    if "n_estimators" in model.get_params():
+        model.set_params(n_estimators=3)
+    model.fit(device.put(rows), device.put(y))
     methods = ("predict", "transform", "kneighbors", "score_samples")
     method = next(name for name in methods if hasattr(model, name))
-    expected = (
-        getattr(model, method)(device.put(X))[-1:][0]
-        if method == "kneighbors"
-        else getattr(model, method)(device.put(X))
-    )
+    expected = getattr(model, method)(device.put(rows))
+    expected = expected[1] if method == "kneighbors" else expected
     data = pickle.dumps(model)
     assert b"cupy" not in data
     assert b"array_api_strict._" not in data
-    restored = getattr(pickle.loads(data), method)(X)
+    restored = getattr(pickle.loads(data), method)(rows)
     np.testing.assert_allclose(
         restored[1] if method == "kneighbors" else restored, to_host(expected), atol=1e-12
     )

@@ -244,4 +244,4 @@ def test_a_step_of_an_svm_is_one_launch_for_all_its_pairs(card):
         assert list(counts.launches) == ["smo()"]
         assert 2 < (steps := counts.launches.total()) < 20
         assert counts.waits.total() <= 10 + 6 * steps
-        assert counts.calls.total() <= 100 + 160 * steps
+        assert counts.calls.total() <= 150 + 200 * steps

@@ -184,7 +184,7 @@ def test_a_column_that_is_neither_numbers_nor_categories_is_named(frame, column,
     ("later", "message"),
     [
         ({"word": [1], "number": [1]}, "'word' holds no text"),
-        ({"word": ["x"], "number": ["one"]}, "'number' held numbers in the fit, but has 'one'"),
+        ({"word": ["x"], "number": ["one"]}, "'number' held no text in the fit, but has 'one'"),
         ({"number": [1], "word": ["x"]}, "same order"),
         ({"word": ["x"]}, "now missing"),
     ],
