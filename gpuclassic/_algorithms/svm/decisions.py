@@ -96,7 +96,7 @@ class Decider:
 
         row_bytes = 16 * self._classes**2 + 8 * max(self._terms, X.size / X.shape[0])
         size = int(
-            4 * device.fixed_block_bytes // max(row_bytes, 256 if self._is_linear else 1 << 14)
+            4 * device.fixed_block_bytes // max(row_bytes, 256 if self._is_linear else 1 << 13)
         )
         blocks = fixed_blocks(X.shape[0], max(size, 1))
         if len(blocks) == 1:

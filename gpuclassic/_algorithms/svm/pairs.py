@@ -71,6 +71,8 @@ class _Pairs:
             size = min(rows, WHOLE)
             by_work = 64 * device.call_cost // (rows * size * (kernel.terms + 32))
             by_memory = device.fixed_block_bytes // (size * max(size, kernel.terms))
+            if rows <= WHOLE:  # solved in one step, with few calls to repay
+                by_memory //= 4
             count = max(int(min(by_work, by_memory)), 1) if kernel.is_batched else 1
             found.append(pairs[:count])
             pairs = pairs[count:]
