@@ -109,7 +109,7 @@ def smo(betas: Array, problems: Subproblems, stopping: Stopping) -> tuple[Array,
         steps += xp.astype(is_busy, xp.int64)
 
 
-@kernel(lanes=512)
+@kernel(lanes=384)
 def _smo(
     betas: Array,
     residuals: Array,
