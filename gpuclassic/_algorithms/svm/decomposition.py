@@ -24,7 +24,7 @@ _FEWEST_NEW = 128
 _STEPS_PER_ROW = 60  # beyond which SMO counts as stalled
 _MOST_RESCUED_ROWS, _MOST_RESCUES = 3000, 200
 _HOPELESS = 100.0  # a rounding error, beside a margin of 1
-_SHARING_PAIRS = 8  # the most that each have the whole cache size
+SHARING_PAIRS = 8  # the most that each have the whole cache size
 
 
 class Settings(NamedTuple):
@@ -204,7 +204,7 @@ class Decomposition:
     def _arrange(self, free: int, violators: int) -> int:
         """Bring each problem's working set to the front, and return their size."""
         xp, (count, rows) = self.kernel.device.xp, self.problems.rows.shape
-        share = self.settings.cache_bytes * min(_SHARING_PAIRS / count, 1)
+        share = self.settings.cache_bytes * min(SHARING_PAIRS / count, 1)
         most = int(min(math.sqrt(share * 8 / xp.finfo(self.dtype).bits), MOST_ROWS))
         if self.is_stalled.any():
             most = min(most, _MOST_RESCUED_ROWS)

@@ -235,6 +235,34 @@ class Dense(Kernel):
         return lambda rows: self.form.profile(left @ self._lifted(dtype)[rows, :].T)
 
 
+class Tabulated(Kernel):
+    """All of a costly kernel's values among its rows, for many small pairs that share them."""
+
+    def __init__(self, kernel: RowByRow, order: Array) -> None:
+        """In ``order`` the rows of a class are together, so a pair's values are too."""
+        super().__init__(kernel.X, kernel.form)
+        self.sensitivity, self._shares = kernel.sensitivity, kernel._shares
+        count, xp = self.X.shape[0], self.device.xp
+        self._places, X = xp.argsort(order), take_rows(self.X, order)
+        self._table = self.device.empty((count, count), xp.float64)
+
+        def fill(block: slice) -> None:
+            values = kernel._values(X[0 : block.stop, :], X[block, :])
+            self._table[: block.stop, block], self._table[block, : block.stop] = values, values.T
+
+        map_blocks(self.device, fill, fixed_blocks(count, self.device.fixed_block_bytes >> 13))
+
+    def among(self, rows: Array, dtype: Any) -> Callable[[Array], Array]:
+        xp, starts = self.device.xp, self._places[rows][:, :, None] * self.X.shape[0]
+
+        def values(others: Array) -> Array:
+            cells = starts + self._places[others][:, None, :]
+            taken = xp.take(xp.reshape(self._table, (-1,)), xp.reshape(cells, (-1,)))
+            return xp.reshape(taken, cells.shape)
+
+        return values
+
+
 def kernel_of(X: Matrix, form: Form) -> Kernel:
     if form.name == "precomputed":
         return Precomputed(X, form)

@@ -7,13 +7,14 @@ import numpy as np
 import scipy.sparse
 
 from gpuclassic._algorithms.svm.decomposition import (
+    SHARING_PAIRS,
     WHOLE,
     Decomposition,
     Problems,
     Settings,
     Solution,
 )
-from gpuclassic._algorithms.svm.kernels import Dense, Kernel
+from gpuclassic._algorithms.svm.kernels import Dense, Kernel, RowByRow, Tabulated
 from gpuclassic._algorithms.svm.newton import solve_plane
 from gpuclassic._algorithms.svm.optimality import Box
 from gpuclassic._backend import threads
@@ -161,10 +162,14 @@ def fit_pairs(
     has_newton = kernel.form.name == "linear" and width <= _WIDEST_PLANE and has_room
     is_plane = (has_newton and is_dense) & (pairs.sizes > WHOLE + 2 * width)
     settings = settings._replace(is_impatient=has_newton)
+    source, is_small = kernel, classes > 2 and pairs.sizes.mean() <= 2 * WHOLE
+    room = settings.cache_bytes * min(len(pairs.sizes), SHARING_PAIRS)
+    if isinstance(kernel, RowByRow) and is_small and 8 * len(labels) ** 2 <= room:
+        source = Tabulated(kernel, device.put(np.argsort(labels, kind="stable")))
 
     def by_decomposition(batch: np.ndarray) -> list[Solution]:
         return Decomposition(
-            kernel, Problems(*map(device.put, pairs.problems(batch))), settings
+            source, Problems(*map(device.put, pairs.problems(batch))), settings
         ).solve()
 
     def by_newton(batch: np.ndarray) -> list[Solution]:
@@ -181,7 +186,7 @@ def fit_pairs(
             map_blocks(device, solve, batches)
 
     report("pairs", 0, len(pairs.sizes))
-    run(by_decomposition, pairs.batches(np.flatnonzero(~is_plane), kernel))
+    run(by_decomposition, pairs.batches(np.flatnonzero(~is_plane), source))
     for pair, solution in solved.items():
         is_plane[pair] = (
             has_newton and not solution.is_optimal and solution.steps != settings.most_steps
