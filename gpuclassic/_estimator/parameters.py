@@ -64,11 +64,6 @@ def _has(value: Any, *methods: str) -> bool:
     return not isinstance(value, type) and all(hasattr(value, name) for name in methods)
 
 
-def having(*methods: str) -> Rule:
-    description = f"an object with {' and '.join(methods)} methods"
-    return (Alternative(description, lambda value: _has(value, *methods)),)
-
-
 def _can_classify(value: Any) -> bool:
     is_regression = _has(value, "__sklearn_tags__") and is_regressor(value)
     return _has(value, "fit", "predict") and not is_regression

@@ -64,11 +64,8 @@ class Decider:
         )
         values, betas = self._kernel.against(X, dtype), self._betas[dtype]
         sums = device.zeros((X.shape[0], self._classes, self._classes - 1), xp.float64)
-        width, own = (
-            max(device.fixed_block_bytes // (16 * X.shape[0]), 64 + min(int(self._terms), 448)),
-            0,
-        )
-        for tile in fixed_blocks(self._edges[-1], width):
+        own = 0
+        for tile in self._kernel.tiles(X.shape[0], self._edges[-1]):
             block, start = values(tile), tile.start
             while start < tile.stop:
                 while self._edges[own + 1] <= start:

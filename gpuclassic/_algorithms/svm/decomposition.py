@@ -86,14 +86,8 @@ def _working_order(problems: Problems, size: int, free: int) -> Array:
     return xp.take_along_axis(order, _listed_first(kept), axis=1)
 
 
-def _tiles(kernel: Kernel, left: Array, columns: int) -> list[slice]:
-    """Columns of a block that stay in the cache, but are enough for an efficient product."""
-    size = kernel.device.fixed_block_bytes // (16 * left.shape[0] * left.shape[1])
-    return fixed_blocks(columns, max(size, 64 + min(int(kernel.terms), 448)))
-
-
 def _matrices(kernel: Kernel, rows: Array, dtype: Any) -> Array:
-    if len(tiles := _tiles(kernel, rows, rows.shape[1])) == 1:
+    if len(tiles := kernel.tiles(rows.size, rows.shape[1])) == 1:
         return kernel.among(rows, dtype)(rows)
     matrices, values = (
         kernel.device.empty((*rows.shape, rows.shape[1]), dtype),
@@ -121,7 +115,7 @@ def _products(kernel: Kernel, rows: Array, weights: Array, others: Array, dtype:
             total[:, tile] += widen(factors @ values(others[:, tile]))[:, 0, :]
 
         if others.shape[1]:
-            map_blocks(device, add, _tiles(kernel, own, others.shape[1]))
+            map_blocks(device, add, kernel.tiles(own.size, others.shape[1]))
     return total
 
 

@@ -1,4 +1,4 @@
-"""Blocks of a kernel matrix, which is never held whole.
+"""Blocks of a kernel matrix. Only ``Tabulated`` holds all of it.
 
 Every kernel is a function of one product. Two more columns carry the rest: the squared lengths of
 the RBF kernel, or the constant of the polynomial and sigmoid ones.
@@ -74,6 +74,11 @@ class Kernel:
         self.sensitivity = form.sensitivity(self.reach)
         if form.name in ("linear", "poly") and (size := self.reach + abs(form.coef0)):
             self._shares = form.profile((reaches + abs(form.coef0)) / size)
+
+    def tiles(self, rows: int, columns: int) -> list[slice]:
+        """Columns of a block that stay in the cache, but are enough for an efficient product."""
+        size = self.device.fixed_block_bytes // (16 * rows)
+        return fixed_blocks(columns, max(size, 64 + min(int(self.terms), 448)))
 
     def rounding(self, dtype: Any) -> float:
         """A generous estimate of the error of a value."""
@@ -191,7 +196,7 @@ class Dense(Kernel):
         device, form, (count, width) = self.device, self.form, X.shape
         xp, is_rbf = device.xp, form.name == "rbf"
         moved = (widen(X) - self.centre) * math.sqrt(form.gamma * (1 + is_rbf))
-        if is_rbf and X is not self.X:
+        if is_rbf:
             moved = xp.minimum(xp.maximum(moved, -_CLIPPED), _CLIPPED)
         lifted = device.zeros((count, width + 2 + -(width + 2) % 4), dtype)
         lifted[:, 2 : 2 + width] = xp.astype(moved, dtype, copy=False)

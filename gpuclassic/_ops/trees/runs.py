@@ -22,9 +22,8 @@ from gpuclassic._backend.kernels.language import (
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._ops.segments import Segments, running
 
+#: Up to 2⁷ samples, comparing all of a run's pairs a pack at a time is the quickest sort.
 _SHORT_BITS = 7
-#: Up to this length, comparing all of a run's pairs a pack at a time is the quickest sort.
-SHORT = 1 << _SHORT_BITS
 _MOST_DIGIT_BITS = 11
 _MOST_DIGITS = 1 << _MOST_DIGIT_BITS
 _ROWS_IN_CACHE = 128
