@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         RandomForestRegressor,
         VotingClassifier,
     )
+    from gpuclassic.manifold import UMAP
     from gpuclassic.model_selection import compare
     from gpuclassic.naive_bayes import (
         BernoulliNB,
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 __all__ = [
     "PCA",
     "SVC",
+    "UMAP",
     "AdaBoostClassifier",
     "BaggingClassifier",
     "BernoulliNB",
@@ -95,6 +97,7 @@ _HOMES = {
     "RandomForestClassifier": "ensemble",
     "RandomForestRegressor": "ensemble",
     "SVC": "svm",
+    "UMAP": "manifold",
     "VotingClassifier": "ensemble",
     "compare": "model_selection",
     "diagnose": "diagnostics",

@@ -40,7 +40,8 @@ def _by_blocks(
     return best
 
 
-def _by_panels(references: References, queries: Matrix, k: int) -> Best:
+def by_panels(references: References, queries: Matrix, k: int) -> Best:
+    """Each query's ``k`` best scores in order, filled up with ``NOBODY`` if there are too few."""
     first = unscreened_count(references, queries.shape[0], k)
     screen = references.screen(queries) if first < references.count else None
 
@@ -84,7 +85,7 @@ def _by_tree(references: References, queries: Array, k: int) -> Best:
     return best
 
 
-def _without_self(found: Neighbours) -> Neighbours:
+def without_self(found: Neighbours) -> Neighbours:
     """Drop each row's own index, or its last neighbour if copies of the row crowded it out."""
     device = device_of(found.indices)
     xp, own = device.xp, device.arange(found.indices.shape[0])[:, None]
@@ -99,7 +100,7 @@ def nearest(references: References, queries: Matrix | None, k: int) -> Neighbour
     With no queries, each reference is a query and is left out of its own answer.
     """
     if queries is None:
-        return _without_self(nearest(references, references.points.rows, k + 1))
+        return without_self(nearest(references, references.points.rows, k + 1))
     if references.is_graph(queries):
         best = _best_of(
             widen(queries.data), Pairs(queries.starts, queries.rows, queries.columns), k
@@ -107,7 +108,7 @@ def nearest(references: References, queries: Matrix | None, k: int) -> Neighbour
     elif 16 * k < references.count and references.tree is not None:
         best = _by_tree(references, references.comparable(queries), k)  # dense, but narrow
     else:
-        best = _by_panels(references, queries, k)
+        best = by_panels(references, queries, k)
 
     def convert(tile: slice) -> None:
         best.scores[tile, :] = references.metric.distances(best.scores[tile, :])

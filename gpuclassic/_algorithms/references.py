@@ -3,6 +3,7 @@
 Trees and screens are built at the first query that needs them, and kept.
 """
 
+import copy
 import functools
 import math
 from typing import Any
@@ -25,7 +26,7 @@ from gpuclassic._ops.box_tree import build_tree
 from gpuclassic._ops.pairs import NARROW
 from gpuclassic._ops.tree_search import BoxTree, nearest_in_tree
 
-_ALWAYS_TREE_COLUMNS = 4
+ALWAYS_TREE_COLUMNS = 4
 _LEAST_TREE_ROWS = 1024
 _OPENED_LEAF_COST = 12  # against screening the same points
 _LEAST_PROJECTED = (8192, 96)  # rows and columns
@@ -45,6 +46,14 @@ class References:
         self.pair_cost = self.device.recheck_cost * (64 + terms * (metric.name != "precomputed"))
         self._screens: dict[tuple[Any, ...], Screen] = {}
         self._queries_seen = 0
+
+    def among(self, members: Array) -> "References":
+        """Only these rows, which keep their indices, for a search by panels in this order."""
+        part = copy.copy(self)
+        part.count, part.order = members.shape[0], members
+        part._screens, part._queries_seen, part._tree_that_prunes = {}, 0, None
+        vars(part).pop("precise_screen", None)
+        return part
 
     def is_graph(self, queries: Matrix) -> bool:
         """Whether the queries list their only candidates, with their distances."""
@@ -84,7 +93,7 @@ class References:
     @functools.cached_property
     def _tree_that_prunes(self) -> BoxTree | None:
         tree = build_tree(self.points.rows)
-        if self.columns <= _ALWAYS_TREE_COLUMNS:
+        if self.columns <= ALWAYS_TREE_COLUMNS:
             return tree
         probes = take_rows(self.points.rows, self.order[:32])
         k = 8 << self.columns // 2 if self.metric.name == "minkowski" else 8

@@ -67,6 +67,11 @@ def unit_squares(total: Value, x: Value, y: Value, a: Value, b: Value) -> Value:
 
 
 @formula
+def products(total: Value, x: Value, y: Value, a: Value, b: Value) -> Value:
+    return total + multiply(x, y)
+
+
+@formula
 def quick_squares(total: Value, x: Value, y: Value, a: Value, b: Value) -> Value:
     """For screening only: the rounding differs by device."""
     return multiply_add(x - y, x - y, total)

@@ -23,8 +23,9 @@ class Best(NamedTuple):
         return cls(scores, device.full((queries, k), NOBODY, xp.int64))
 
 
-def _sorted(best: Best) -> Best:
-    xp = namespace(best.scores)
+def sorted_by_score(scores: Array, indices: Array) -> Best:
+    """Each row in order, whether or not it was a heap."""
+    xp, best = namespace(scores), Best(scores, indices)
     for key in (1, 0):
         order = xp.argsort(best[key], axis=1, stable=True)
         best = Best(*(xp.take_along_axis(part, order, axis=1) for part in best))
@@ -53,14 +54,16 @@ def keep_best(scores: Array, pairs: Pairs, best: Best) -> Best:
             appended(best.indices, pairs.references, at, NOBODY),
         )
         # Descending order is a heap.
-        best = Best(*(device.put(xp.flip(part[:, :k], axis=1)) for part in _sorted(merged)))
+        best = Best(
+            *(device.put(xp.flip(part[:, :k], axis=1)) for part in sorted_by_score(*merged))
+        )
     return best
 
 
 @op
 def best_first(scores: Array, indices: Array) -> Best:
     """Sort each row of a ``Best``, which may be overwritten."""
-    return _sorted(Best(scores, indices))
+    return sorted_by_score(scores, indices)
 
 
 @formula

@@ -13,7 +13,7 @@ from gpuclassic._backend.sparse import Matrix
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Estimator, Job
 from gpuclassic._estimator.given import Categories, Given, Reading
-from gpuclassic.neighbors._base import _ALIASES, _NAMED_EXPONENTS
+from gpuclassic.neighbors._stored import ALIASES, NAMED_EXPONENTS
 
 _SEARCH_PASSES = 64  # over all the pairs, roughly
 
@@ -30,7 +30,7 @@ class DensityBase(Estimator):
         )
         + rules.one_of("scott", "silverman", "mise"),
         "kernel": rules.one_of(*SHAPES),
-        "metric": rules.one_of(*NORMS, "minkowski", *_ALIASES),
+        "metric": rules.one_of(*NORMS, "minkowski", *ALIASES),
         "metric_params": rules.instance("a dict", dict) + rules.NONE,
     }
     #: The passes over all the pairs that a fit makes once it has its bandwidth.
@@ -47,16 +47,16 @@ class DensityBase(Estimator):
         return super()._read(given, owner, fitting, known)
 
     def _norm(self) -> str:
-        name, options = _ALIASES.get(self.metric, self.metric), dict(self.metric_params or {})
+        name, options = ALIASES.get(self.metric, self.metric), dict(self.metric_params or {})
         p = options.pop("p", 2) if name == "minkowski" else 2
         if unknown := sorted(key for key, value in options.items() if value is not None):
             raise ValueError(
                 f"metric_params {unknown} are not supported with metric={name!r}. To weight "
                 "columns, scale them."
             )
-        exponents = rules.real("1, 2 or infinity", lambda value: value in _NAMED_EXPONENTS)
+        exponents = rules.real("1, 2 or infinity", lambda value: value in NAMED_EXPONENTS)
         rules.check(f"{type(self).__name__}'s Minkowski metric", "p", p, exponents)
-        return _NAMED_EXPONENTS[p] if name == "minkowski" else name
+        return NAMED_EXPONENTS[p] if name == "minkowski" else name
 
     def _chosen_bandwidth(self, job: Job, mixture: Mixture, norm: str) -> float:
         self._forget("mise_bandwidths_", "mise_costs_")

@@ -153,7 +153,7 @@ class KNeighborsClassifier(Classifier, _WeightedNeighbors):
             self._seed = 0  # a fit that needs none must not draw from NumPy's global generator
             if self.tie_break == "random":
                 self._seed = draw_seed(check_random_state(self.random_state))
-            self._store(job)
+            self._keep(job)
         return self
 
     def _votes(
@@ -240,7 +240,7 @@ class KNeighborsRegressor(Regressor, _WeightedNeighbors):
         with self._fitting(X, y) as job:
             y = as_target(y, job.X.shape[0], multi_output=True, keeps_column=True)
             self._y = job.back(as_numbers(y))
-            self._store(job)
+            self._keep(job)
         return self
 
     def predict(self, X: Any) -> Array:

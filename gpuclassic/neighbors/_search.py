@@ -86,7 +86,7 @@ class NearestNeighbors(NeighborsBase):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep the rows, without a copy where possible: do not change them afterwards."""
         with self._fitting(X) as job:
-            self._store(job)
+            self._keep(job)
         return self
 
     def _within(self, job: Job, radius: float | None, sort_results: bool) -> Neighbourhoods:

@@ -169,6 +169,23 @@ def sqrt(typing: Any, value: _Type) -> Any:
     return _elementwise(lambda builder, x: _call(builder, "sqrt", x), value)
 
 
+def _constant(kind: _Code, value: float) -> _Code:
+    return ir.Constant(kind, [value] * PACK if isinstance(kind, ir.VectorType) else value)
+
+
+def _bits_of(value: _Code, width: int) -> _Code:
+    """The integer type that has the shape of ``value``."""
+    is_vector = isinstance(value.type, ir.VectorType)
+    return ir.VectorType(ir.IntType(width), PACK) if is_vector else ir.IntType(width)
+
+
+def _polynomial(builder: _Code, x: _Code, terms: list[float]) -> _Code:
+    total = _constant(x.type, terms[-1])
+    for term in terms[-2::-1]:
+        total = _call(builder, "fmuladd", total, x, _constant(x.type, term))
+    return total
+
+
 @intrinsic
 def exp2(typing: Any, power: _Type) -> Any:
     width = _element(power).bitwidth
@@ -176,26 +193,38 @@ def exp2(typing: Any, power: _Type) -> Any:
 
     def emit(builder: _Code, x: _Code) -> _Code:
         # LLVM's own exp2 is a library call for each value of a vector.
-        is_vector = isinstance(x.type, ir.VectorType)
-        bits = ir.VectorType(ir.IntType(width), PACK) if is_vector else ir.IntType(width)
-
-        def constant(value: float, kind: _Code = x.type) -> _Code:
-            return ir.Constant(kind, [value] * PACK if is_vector else value)
-
-        for sign, end in ((">", constant(-bias)), ("<", constant(bias + 1))):
+        bits = _bits_of(x, width)
+        for sign, end in ((">", _constant(x.type, -bias)), ("<", _constant(x.type, bias + 1))):
             x = builder.select(builder.fcmp_ordered(sign, x, end), x, end)
         # This sum leaves the biased exponent of the nearest power of two in its low bits.
-        shift = constant(2.0**digits + bias)
+        shift = _constant(x.type, 2.0**digits + bias)
         shifted = builder.fadd(x, shift)
         rest = builder.fsub(x, builder.fsub(shifted, shift))
-        series = constant(math.log(2) ** degree / math.factorial(degree))
-        for n in reversed(range(degree)):
-            term = constant(math.log(2) ** n / math.factorial(n))
-            series = _call(builder, "fmuladd", series, rest, term)
-        whole = builder.shl(builder.bitcast(shifted, bits), constant(digits, bits))
-        return builder.fmul(series, builder.bitcast(whole, x.type))
+        terms = [math.log(2) ** n / math.factorial(n) for n in range(degree + 1)]
+        whole = builder.shl(builder.bitcast(shifted, bits), _constant(bits, digits))
+        return builder.fmul(_polynomial(builder, rest, terms), builder.bitcast(whole, x.type))
 
     return _elementwise(emit, power)
+
+
+@intrinsic
+def log2(typing: Any, value: _Type) -> Any:
+    width = _element(value).bitwidth
+    digits, bias, degree = {32: (23, 127, 3), 64: (52, 1023, 9)}[width]
+
+    def emit(builder: _Code, x: _Code) -> _Code:
+        # x is 2ⁿ·m with m between √½ and √2, and ln m = 2 artanh((m - 1) / (m + 1)).
+        bits, one = _bits_of(x, width), _constant(x.type, 1.0)
+        root_of_half = _constant(bits, (bias - 1 << digits) + int((math.sqrt(2) - 1) * 2**digits))
+        raw, shift = builder.bitcast(x, bits), _constant(bits, digits)
+        n = builder.ashr(builder.sub(raw, root_of_half), shift)
+        m = builder.bitcast(builder.sub(raw, builder.shl(n, shift)), x.type)
+        ratio = builder.fdiv(builder.fsub(m, one), builder.fadd(m, one))
+        terms = [2 / math.log(2) / (2 * power + 1) for power in range(degree + 1)]
+        series = _polynomial(builder, builder.fmul(ratio, ratio), terms)
+        return _call(builder, "fmuladd", series, ratio, builder.sitofp(n, x.type))
+
+    return _elementwise(emit, value)
 
 
 @intrinsic
@@ -286,6 +315,20 @@ def load_rest(typing: Any, matrix: _Type, row: _Type, column: _Type) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
     return Pack(matrix.dtype)(matrix, types.intp, types.intp), generate
+
+
+@intrinsic
+def gather(typing: Any, matrix: _Type, row: _Type, columns: _Type) -> Any:
+    def generate(context: _Code, builder: _Code, signature: Any, values: Any) -> _Code:
+        array = context.make_array(matrix)(context, builder, values[0])
+        first = cgutils.get_item_pointer(context, builder, matrix, array, [values[1], _INT64(0)])
+        pack = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+        for position in map(_INT32, range(PACK)):
+            cell = builder.gep(first, [builder.extract_element(values[2], position)])
+            pack = builder.insert_element(pack, builder.load(cell), position)
+        return pack
+
+    return Pack(matrix.dtype)(matrix, types.intp, Pack(types.int32)), generate
 
 
 @intrinsic

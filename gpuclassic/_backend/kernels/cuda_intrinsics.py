@@ -46,6 +46,10 @@ def _load_rest(matrix: Array, row: int, column: int) -> Value:
     return value
 
 
+def _gather(matrix: Array, row: int, columns: Value) -> Value:
+    return matrix[row, np.int64(columns)]
+
+
 def _store(matrix: Array, row: int, column: int, pack: Value) -> None:
     matrix[row, column + lane()] = pack
 
@@ -147,6 +151,7 @@ def intrinsics(team_size: int) -> dict[str, Any]:
         "absolute": _by_width("fabsf", "fabs", "({})"),
         "sqrt": _by_width("sqrtf", "sqrt", "({})"),
         "exp2": _by_width("exp2f", "exp2", "({})"),
+        "log2": _by_width("log2f", "log2", "({})"),
         "rint": _by_width("rintf", "rint", "({})"),
         "as_integer": Expression("(long long)({})", np.int64),
         "truncate": Expression("(long long)({})", np.int64),
@@ -156,6 +161,7 @@ def intrinsics(team_size: int) -> dict[str, Any]:
     for function in (
         _load,
         _load_rest,
+        _gather,
         _store,
         _pack_sum,
         _pack_max,

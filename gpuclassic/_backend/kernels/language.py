@@ -155,6 +155,12 @@ def load_rest(matrix: Array, row: int, column: int) -> Value:
 
 
 @intrinsic
+def gather(matrix: Array, row: int, columns: Value) -> Value:
+    """``matrix[row, columns]``, for a pack of int32 columns."""
+    return _only_in_kernels()
+
+
+@intrinsic
 def store(matrix: Array, row: int, column: int, pack: Value) -> None:
     _only_in_kernels()
 
@@ -253,6 +259,12 @@ def exp2(power: Value) -> Value:
     A subnormal result may be zero, and one within √2 of overflow may be infinite.
     """
     return namespace(power).exp(power * math.log(2))
+
+
+@intrinsic
+def log2(value: Value) -> Value:
+    """The base-2 logarithm of a positive, normal value. Its last bits differ by device."""
+    return namespace(value).log2(value)
 
 
 @intrinsic

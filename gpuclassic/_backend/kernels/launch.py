@@ -20,6 +20,7 @@ _Result = TypeVar("_Result")
 _PACK_OPERATIONS = (
     language.load,
     language.load_rest,
+    language.gather,
     language.store,
     language.pick,
     language.ballot,

@@ -1,0 +1,130 @@
+"""The layout: stochastic descent on the cross-entropy between the graph and the map."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+
+from gpuclassic._algorithms.neighbors import Neighbours
+from gpuclassic._algorithms.umap.graph import Graph
+from gpuclassic._backend.blocks import map_blocks, tiles
+from gpuclassic._backend.devices import Array, device_of
+from gpuclassic._backend.kernels.language import PACK, maximum, minimum
+from gpuclassic._backend.progress import Report
+from gpuclassic._backend.random import hashed
+from gpuclassic._ops.forces import ALWAYS, Bundles, Forces, moved_by_forces
+from gpuclassic._ops.segments import Segments
+
+_PLACING_PACE = 0.25  # of the learning rate, for a row that starts beside its nearest neighbour
+
+
+class Descent(NamedTuple):
+    forces: Forces
+    epochs: int
+    learning_rate: float
+    seed: int
+
+    def schedule(self, pace: float = 1.0) -> list[tuple[Forces, int, float, int]]:
+        """The forces, number, step and seed of each epoch. The steps shrink evenly to nothing."""
+        epochs, first = self.epochs, pace * float(self.learning_rate)
+        seeds = hashed(np.full(1, self.seed, np.uint64), np.arange(epochs, dtype=np.uint64))
+        return [(self.forces, n, first * (1 - n / epochs), int(seeds[n])) for n in range(epochs)]
+
+
+@functools.lru_cache
+def curve_through(min_dist: float, spread: float) -> tuple[float, float]:
+    """The ``a`` and ``b`` with which ``1 / (1 + a·d²ᵇ)`` best fits a level, then falling, curve."""
+    lengths = np.linspace(0, 3, 300)  # in units of the spread, in which the fit is well posed
+    wanted = np.exp(-np.maximum(lengths - min_dist / spread, 0))
+    (a, b), _ = scipy.optimize.curve_fit(
+        lambda d, a, b: 1 / (1 + a * d ** (2 * b)), lengths, wanted
+    )
+    return float(a / spread ** (2 * b)), float(b)
+
+
+def _padded(values: Array, length: int) -> Array:
+    device = device_of(values)
+    zeros = device.zeros((length - values.shape[0], *values.shape[1:]), values.dtype)
+    return device.xp.concat([values, zeros])
+
+
+def _bundled(graph: Graph) -> tuple[Array, Bundles]:
+    """An order of the vertices, and their edges in it. An edge acts in proportion to its weight.
+
+    Vertices of like total weight share a bundle, and edges of like rank a slot. The slot acts as
+    often as its strongest edge should, and the others are weakened to make up for that.
+    """
+    device, count, edges = graph.held_by, graph.count, graph.segments
+    xp, width = device.xp, -(-count // PACK) * PACK
+    levels = xp.astype(xp.round(graph.data * (ALWAYS / xp.max(graph.data))), xp.int64)
+    order = xp.argsort(-edges.sums(levels), stable=True)
+    places = xp.argsort(order, stable=False)
+    bits = count.bit_length()
+    # Sorted, these are each vertex's edges with the strongest first.
+    keys = (graph.rows << 17 | ALWAYS - levels) << bits | places[graph.columns]
+    keys = xp.sort(keys, stable=False)
+    firsts, sizes = (
+        xp.reshape(_padded(part[order], width), (-1, PACK)) for part in (edges.begins, edges.sizes)
+    )
+    slots = Segments.sized(xp.max(sizes, axis=1))
+    owners, ranks = slots.owners, slots.counted_from(xp.zeros_like(slots.begins))[:, None]
+    shape = (slots.total, PACK)
+    rates = device.empty(slots.total, xp.int64)
+    others, strengths = device.empty(shape, xp.int32), device.empty(shape, xp.float32)
+
+    def fill(tile: slice) -> None:
+        is_there = ranks[tile, :] < xp.take(sizes, owners[tile], axis=0)
+        at = xp.where(is_there, xp.take(firsts, owners[tile], axis=0) + ranks[tile, :], 0)
+        own = xp.reshape(keys[xp.reshape(at, (-1,))], at.shape)
+        levels = xp.where(is_there, ALWAYS - (own >> bits & 2 * ALWAYS - 1), 0)
+        rates[tile] = xp.max(levels, axis=1)
+        most = xp.astype(maximum(rates[tile], 1), xp.float32)[:, None]
+        strengths[tile, :] = xp.astype(levels, xp.float32) / most
+        others[tile, :] = xp.astype(own & (1 << bits) - 1, xp.int32)
+
+    map_blocks(device, fill, tiles(device, slots.total, 64 * PACK))
+    return order, Bundles(slots.starts, rates, others, strengths)
+
+
+def laid_out(graph: Graph, start: Array, descent: Descent, report: Report) -> Array:
+    """The float32 position of each vertex."""
+    device, count = graph.held_by, graph.count
+    xp, start = device.xp, device.xp.astype(start, device.xp.float32)
+    if graph.size == 0 or descent.epochs == 0:
+        return start
+    order, bundles = _bundled(graph)
+    wrapped = device.arange(count + PACK) % count
+    positions, repeated = device.put(xp.take(start, order[wrapped], axis=0).T), wrapped[count:]
+    for done, epoch in enumerate(descent.schedule(), 1):
+        positions = moved_by_forces(positions, None, count, bundles, *epoch)
+        positions[:, count:] = xp.take(positions, repeated, axis=1)
+        report("layout", done, descent.epochs)
+    return xp.take(positions.T, xp.argsort(order, stable=False), axis=0)
+
+
+def placed(neighbours: Neighbours, strengths: Array, fixed: Array, descent: Descent) -> Array:
+    """The positions of new rows among the ``fixed`` ones, which have a row for each dimension."""
+    device, (count, k) = device_of(strengths), strengths.shape
+    xp, width = device.xp, -(-count // PACK) * PACK
+
+    def in_slots(values: Array, dtype: object) -> Array:
+        bundled = xp.reshape(_padded(xp.astype(values, dtype), width), (-1, PACK, k))
+        return device.put(xp.reshape(bundled.mT, (-1, PACK)))
+
+    bundles = Bundles(
+        Segments.even(fixed, width // PACK, k).starts,
+        device.full(width // PACK * k, ALWAYS, xp.int64),
+        in_slots(neighbours.indices, xp.int32),
+        in_slots(strengths, xp.float32),
+    )
+    nearest = positions = device.put(
+        xp.take(fixed, _padded(neighbours.indices[:, 0], width), axis=1)
+    )
+    for epoch in descent.schedule(_PLACING_PACE):
+        positions = moved_by_forces(positions, fixed, fixed.shape[1], bundles, *epoch)
+    # A row that is much nearer to one training row than to any other stays beside that twin.
+    first, second = neighbours.distances[:, 0], neighbours.distances[:, min(1, k - 1)]
+    freedom = minimum(2 * first / xp.where(second > 0, second, 1.0), 1.0)
+    moves = (positions - nearest)[:, :count] * xp.astype(freedom * freedom, xp.float32)
+    return (nearest[:, :count] + moves).T

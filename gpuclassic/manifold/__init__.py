@@ -1,0 +1,5 @@
+"""Maps of data in few dimensions."""
+
+from gpuclassic.manifold._umap import UMAP
+
+__all__ = ["UMAP"]
