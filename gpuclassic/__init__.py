@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         VotingClassifier,
     )
     from gpuclassic.manifold import UMAP
-    from gpuclassic.model_selection import compare
+    from gpuclassic.model_selection import compare, make_model
     from gpuclassic.naive_bayes import (
         BernoulliNB,
         CategoricalNB,
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.preprocessing import TableEncoder
     from gpuclassic.svm import SVC
     from gpuclassic.tree import (
         DecisionTreeClassifier,
@@ -67,11 +68,13 @@ __all__ = [
     "NearestNeighbors",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "TableEncoder",
     "VotingClassifier",
     "compare",
     "diagnose",
     "export_graphviz",
     "export_text",
+    "make_model",
 ]
 
 _HOMES = {
@@ -97,12 +100,14 @@ _HOMES = {
     "RandomForestClassifier": "ensemble",
     "RandomForestRegressor": "ensemble",
     "SVC": "svm",
+    "TableEncoder": "preprocessing",
     "UMAP": "manifold",
     "VotingClassifier": "ensemble",
     "compare": "model_selection",
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
     "export_text": "tree",
+    "make_model": "model_selection",
 }
 
 

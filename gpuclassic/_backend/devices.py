@@ -13,7 +13,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from gpuclassic._backend import cuda, settings, threads
+from gpuclassic._backend import clock, cuda, settings, threads
 
 Array: TypeAlias = Any
 
@@ -125,7 +125,8 @@ class Cpu(Device):
 
     @functools.cached_property
     def target(self) -> Any:
-        from gpuclassic._backend.kernels.cpu import CpuTarget
+        with clock.paused():
+            from gpuclassic._backend.kernels.cpu import CpuTarget
 
         return CpuTarget()
 

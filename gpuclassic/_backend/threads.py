@@ -14,6 +14,8 @@ import joblib
 import numpy as np
 import threadpoolctl
 
+from gpuclassic._backend import clock
+
 _Piece = TypeVar("_Piece")
 _Result = TypeVar("_Result")
 
@@ -111,9 +113,10 @@ def limited_to(n_jobs: int | None) -> Iterator[None]:
 
 
 def checkpoint() -> None:
-    """Stop this thread's piece if another failed, or if the user pressed Ctrl-C."""
+    """Stop this thread's piece if another failed, the user pressed Ctrl-C, or time is up."""
     if _abandoned.get():
         raise CancelledError
+    clock.check()
 
 
 def _unless_abandoned(function: Callable[[_Piece], _Result], piece: _Piece) -> _Result:
@@ -163,7 +166,7 @@ def run(function: Callable[[_Piece], _Result], pieces: Sequence[_Piece]) -> list
                     ticket = next(tickets)
                 if ticket >= len(pieces):
                     return
-                results[ticket] = function(pieces[ticket])
+                results[ticket] = _unless_abandoned(function, pieces[ticket])
         except CancelledError:
             return
         except BaseException:

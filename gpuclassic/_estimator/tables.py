@@ -11,8 +11,11 @@ import numpy as np
 
 from gpuclassic._backend.devices import CPU, Array, device_of, to_host
 from gpuclassic._backend.sparse import Csr, Matrix, stored
+from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import extremes, in_c_order
+
+CATEGORICAL_FEATURES = rules.ARRAY + rules.one_of("from_dtype") + rules.NONE
 
 #: Text with more distinct numbers than this, and fewer other words, is no set of categories.
 _MANY_NUMBERS, _FEW_WORDS = 20, 5

@@ -9,14 +9,28 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core import event
 
-from gpuclassic._backend import threads
+from gpuclassic._backend import clock, threads
 from gpuclassic._backend.kernels import cpu_intrinsics, language
 from gpuclassic._backend.kernels.launch import Launch, Variant
 from gpuclassic._backend.kernels.source import Source
 
 # Kernels allocate nothing, so Numba's reference counting (_nrt) would be pure overhead.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _PausesClock(event.Listener):
+    """Numba compiles within a kernel's first call, and holds its lock while it does."""
+
+    def on_start(self, _: Any) -> None:
+        clock.add_pauses(1)
+
+    def on_end(self, _: Any) -> None:
+        clock.add_pauses(-1)
+
+
+event.register("numba:compiler_lock", _PausesClock())
 
 
 class _UnsignedIndices(ast.NodeTransformer):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from gpuclassic._backend import clock
 from gpuclassic._backend.kernels.launch import KernelCompileError, Launch, Variant
 
 if TYPE_CHECKING:
@@ -61,7 +62,8 @@ class CudaTarget:
             signature = tuple((argument.dtype, argument.ndim) for argument in arguments)
             if signature not in loaded:
                 try:
-                    loaded[signature] = self.load(self.program(variant, signature))
+                    with clock.paused():
+                        loaded[signature] = self.load(self.program(variant, signature))
                 except Exception as error:
                     raise KernelCompileError(f"{variant.name} did not compile: {error}") from error
             grid = min(-(-items // variant.items_per_team), MOST_TEAMS)

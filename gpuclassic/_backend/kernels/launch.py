@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, Protocol, TypeAlias, TypeVar
 
-from gpuclassic._backend import threads
+from gpuclassic._backend import clock, threads
 from gpuclassic._backend.devices import Device, device_of
 from gpuclassic._backend.kernels import language
 from gpuclassic._backend.kernels.language import PACK, Formula
@@ -87,7 +87,7 @@ class Kernel:
         target = device_of(arguments[0]).target
         key = (target, *constants.items())
         if key not in self._builds:
-            with _building:
+            with clock.paused(), _building:
                 if key not in self._builds:
                     self._builds[key] = target.build(self.variant(constants))
         self._builds[key](items, cost, arguments)
