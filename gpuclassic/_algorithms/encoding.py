@@ -83,9 +83,13 @@ class Spread(NamedTuple):
             sums = sum_blocks(device, of_tile, tiles(device, X.shape[0], 32 * X.shape[1]))
             return to_host(sums) / gain / np.maximum(extent.counts, 1)
 
-        means = mean_of(lambda values: values)
-        centres = device.put(means)
-        return cls(extent.lows, spans, means, mean_of(lambda values: xp.square(values - centres)))
+        def squared_deviations(values: Array) -> Array:
+            values -= centres
+            values *= values
+            return values
+
+        centres = device.put(means := mean_of(lambda values: values))
+        return cls(extent.lows, spans, means, mean_of(squared_deviations))
 
     @property
     def means(self) -> np.ndarray:

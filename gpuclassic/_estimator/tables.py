@@ -1,6 +1,7 @@
 """Read a table that may have text, categories and gaps into one matrix of numbers."""
 
 import datetime
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable
@@ -9,30 +10,58 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from gpuclassic._backend.blocks import map_blocks, tiles
 from gpuclassic._backend.devices import CPU, Array, device_of, to_host
 from gpuclassic._backend.sparse import Csr, Matrix, stored
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.given import Categories, Given, Reading
-from gpuclassic._estimator.inputs import extremes, in_c_order
+from gpuclassic._estimator.inputs import extremes
 
 CATEGORICAL_FEATURES = rules.ARRAY + rules.one_of("from_dtype") + rules.NONE
 
 #: Text with more distinct numbers than this, and fewer other words, is no set of categories.
 _MANY_NUMBERS, _FEW_WORDS = 20, 5
 _WHOLE_IN_FLOAT32 = 1 << 24
+_FEW_ROWS = 2048  # which Python looks up before a frame library has planned its query
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+class _Cells(NamedTuple):
+    """Row i holds ``values[places[i]]``, or a gap at -1. With no places, it holds ``values[i]``."""
+
+    values: list[Any]
+    places: np.ndarray | None = None
 
 
 class _Column(NamedTuple):
     name: Any
     is_numeric: bool  # by its dtype
     is_categorical: bool  # likewise
-    cells: Callable[[], list[Any]]
+    cells: Callable[[], _Cells]
     numbers: Callable[[], np.ndarray]
 
 
 def _holds_times(name: Any) -> ValueError:
     return ValueError(f"Column {name!r} holds dates or durations; convert them to numbers.")
+
+
+def _cells_of(series: Any) -> _Cells:
+    """The frame's own library finds the distinct values, so that Python sees each only once."""
+    if len(series) < _FEW_ROWS:
+        return _Cells(series.to_list())
+    if series.implementation.is_pandas():
+        places, values = series.to_native().factorize()
+        return _Cells(values.tolist(), places)
+    if not (series.dtype.is_integer() or series.dtype in (nw.String, nw.Categorical, nw.Enum)):
+        return _Cells(series.to_list())
+    if not (values := series.unique().drop_nulls().to_list()):
+        return _Cells([], np.full(len(series), -1))
+    places = series.replace_strict(values, list(range(len(values))), return_dtype=nw.Int32)
+    return _Cells(values, places.fill_null(-1).to_numpy())
+
+
+def _listed(cells: np.ndarray) -> _Cells:
+    return _Cells(cells.tolist())
 
 
 def _series(frame: Any, name: Any, dtype: Any) -> _Column:
@@ -43,7 +72,7 @@ def _series(frame: Any, name: Any, dtype: Any) -> _Column:
         return frame.get_column(name).cast(dtype if dtype == nw.Float32 else nw.Float64).to_numpy()
 
     kinds = dtype.is_numeric() or dtype == nw.Boolean, dtype in (nw.Categorical, nw.Enum)
-    return _Column(name, *kinds, lambda: frame.get_column(name).to_list(), numbers)
+    return _Column(name, *kinds, lambda: _cells_of(frame.get_column(name)), numbers)
 
 
 def _columns(X: Any) -> list[_Column] | None:
@@ -55,7 +84,10 @@ def _columns(X: Any) -> list[_Column] | None:
         if X.dtype.kind not in "OUT" or X.ndim != 2 or X.size == 0:
             return None
         cells = np.ma.asarray(X).T  # a masked cell is listed as None
-        return [_Column(j, False, False, own.tolist, own.copy) for j, own in enumerate(cells)]
+        return [
+            _Column(j, False, False, functools.partial(_listed, own), own.copy)
+            for j, own in enumerate(cells)
+        ]
     if not nw.dependencies.is_into_dataframe(X) or 0 in X.shape:
         return None
     frame = nw.from_native(X, eager_only=True)
@@ -87,16 +119,21 @@ def _declared(spec: Any, width: int, columns: list[_Column] | None) -> np.ndarra
     return mask
 
 
-def _distinct(column: _Column, cells: list[Any]) -> list[Any]:
-    """The values other than gaps: None, NaN, and pandas' NA, which has no truth value."""
+def _distinct(column: _Column) -> tuple[_Cells, list[Any]]:
+    """The cells, and their values other than None, NaN and pandas' NA, which has no truth value."""
     try:
-        values = set(cells)
+        cells = column.cells()
+        values = set(cells.values)
     except TypeError as error:
         message = f"Column {column.name!r}: each argument must be a string or a number ({error})."
         raise TypeError(message) from error
-    if any(issubclass(kind, complex | np.complexfloating) for kind in set(map(type, values))):
+    if (kinds := set(map(type, values))) == {str}:
+        return cells, list(values)
+    if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
         raise ValueError(f"Complex data not supported, and column {column.name!r} has some.")
-    return [v for v in values if v is not None and ((v == v) is True or (v == v) is np.True_)]
+    return cells, [
+        v for v in values if v is not None and ((v == v) is True or (v == v) is np.True_)
+    ]
 
 
 def _as_number(value: Any) -> float | None:
@@ -108,9 +145,9 @@ def _as_number(value: Any) -> float | None:
 
 def _learn(column: _Column, values: list[Any], is_declared: bool) -> tuple[Any, ...] | None:
     if not is_declared and values:
-        if any(isinstance(value, _TIMES) for value in values):
+        if any(issubclass(kind, _TIMES) for kind in set(map(type, values))):
             raise _holds_times(column.name)
-        words = [value for value in values if _as_number(value) is None]
+        words = list(itertools.islice((v for v in values if _as_number(v) is None), _FEW_WORDS))
         if not words:
             return None
         if len(values) - len(words) > _MANY_NUMBERS and len(words) < _FEW_WORDS:
@@ -123,6 +160,8 @@ def _learn(column: _Column, values: list[Any], is_declared: bool) -> tuple[Any, 
 
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
     """Distinct categories in the order of their codes: numbers, and then the rest by their text."""
+    if set(map(type, values := list(values))) == {str}:
+        return tuple(sorted(values))
     plain = (value.item() if isinstance(value, np.generic) else value for value in values)
     return tuple(sorted(plain, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v))))
 
@@ -135,7 +174,7 @@ def _check_kind(name: Any, is_text: set[bool], known: tuple[Any, ...]) -> None:
 
 
 def _looked_up(
-    column: _Column, cells: list[Any], values: list[Any], known: tuple[Any, ...] | None
+    column: _Column, cells: _Cells, values: list[Any], known: tuple[Any, ...] | None
 ) -> np.ndarray:
     if known is None:
         codes = {value: _as_number(value) for value in values}
@@ -147,7 +186,21 @@ def _looked_up(
         _check_kind(column.name, {isinstance(value, str) for value in values}, known)
         codes = dict(zip(known, itertools.count()))
     dtype = np.float32 if known is not None and len(known) < _WHOLE_IN_FLOAT32 else np.float64
-    return np.fromiter(map(codes.get, cells, itertools.repeat(math.nan)), dtype, len(cells))
+    listed = map(codes.get, cells.values, itertools.repeat(math.nan))
+    table = np.fromiter(itertools.chain(listed, [math.nan]), dtype, len(cells.values) + 1)
+    return table[:-1] if cells.places is None else table.take(cells.places)
+
+
+def _side_by_side(vectors: list[np.ndarray]) -> np.ndarray:
+    """Tile by tile, which keeps the transposing within the cache."""
+    matrix = np.empty((len(vectors[0]), len(vectors)), np.result_type(*{v.dtype for v in vectors}))
+
+    def fill(tile: slice) -> None:
+        matrix[tile] = np.array([vector[tile] for vector in vectors], matrix.dtype).T
+
+    # A tile of few rows would spend its time on slicing.
+    map_blocks(CPU, fill, tiles(CPU, len(matrix), 2 * min(matrix[0].nbytes, 1024)))
+    return matrix
 
 
 def _from_columns(
@@ -160,11 +213,10 @@ def _from_columns(
             found.append(None)
             vectors.append(column.numbers())
             continue
-        cells = column.cells()
-        values = _distinct(column, cells)
+        cells, values = _distinct(column)
         found.append(_learn(column, values, declared[j]) if known is None else known[j])
         vectors.append(_looked_up(column, cells, values, found[-1]))
-    return in_c_order(np.stack(vectors).T), tuple(found)
+    return _side_by_side(vectors), tuple(found)
 
 
 def _recoded(X: Array, declared: np.ndarray, known: Categories | None) -> tuple[Array, Categories]:

@@ -11,11 +11,10 @@ from gpuclassic._algorithms.bayes.posterior import Posterior
 from gpuclassic._algorithms.bayes.summaries import Batch, Moments, Tallies
 from gpuclassic._backend.devices import Array
 from gpuclassic._backend.sparse import Csr
-from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Job
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import LARGEST, SMALLEST, check_magnitude
-from gpuclassic._estimator.tables import in_order, read_table
+from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, in_order, read_table
 from gpuclassic.naive_bayes._base import SMOOTHING
 from gpuclassic.naive_bayes._gaussian import NormalNB
 
@@ -119,7 +118,7 @@ class MixedNB(NormalNB):
     _rules: ClassVar = {
         **NormalNB._rules,
         "alpha": SMOOTHING,
-        "categorical_features": rules.ARRAY + rules.one_of("from_dtype") + rules.NONE,
+        "categorical_features": CATEGORICAL_FEATURES,
     }
 
     def __init__(

@@ -19,7 +19,7 @@ from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Classifier, Estimator, Job, Regressor
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import as_weights, check_magnitude
-from gpuclassic._estimator.tables import read_table
+from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, read_table
 from gpuclassic._estimator.targets import as_numbers, as_target, class_weights, decode, encode
 from gpuclassic._ops.trees.routing import MOST_FEATURES
 
@@ -35,7 +35,7 @@ GROWTH_RULES = {
     "min_impurity_decrease": rules.TOLERANCE,
     "ccp_alpha": rules.TOLERANCE,
     "monotonic_cst": rules.NONE,
-    "categorical_features": rules.ARRAY + rules.one_of("from_dtype") + rules.NONE,
+    "categorical_features": CATEGORICAL_FEATURES,
     "random_state": rules.RANDOM_STATE,
 }
 CLASS_CRITERIA = rules.one_of("gini", "entropy", "log_loss")
