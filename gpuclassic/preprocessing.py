@@ -36,8 +36,10 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
         "standard" divides each numeric column by its standard deviation. "shared" divides them all
         by one number, their root mean square deviation, which keeps the geometry of columns in one
         unit. "auto" is "shared" where 16 or more columns mostly span one range, as pixels do.
-        Otherwise it is "standard", except that a column of two values has them 1 apart, like a
-        category. None neither scales nor centres.
+        Otherwise it is "standard", except for flags. None neither scales nor centres.
+    scale_flags : bool, default=False
+        Whether "auto" standardises a column of two values. If not, it puts them 1 apart, like a
+        category, so that a rare flag does not outweigh all else in its row.
     max_categories : int, default=64
         The most categories that one column keeps, commonest first. A column that has more keeps
         none that occurs only once, so an identifier is left out.
@@ -76,6 +78,7 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     _rules: ClassVar = {
         "scale": rules.one_of("auto", "standard", "shared") + rules.NONE,
+        "scale_flags": rules.BOOLEAN,
         "max_categories": rules.integer(1),
         "max_total_categories": rules.integer(1),
         "categorical_features": CATEGORICAL_FEATURES,
@@ -85,6 +88,7 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self,
         *,
         scale: str | None = "auto",
+        scale_flags: bool = False,
         max_categories: int = 64,
         max_total_categories: int = 512,
         categorical_features: Any = None,
@@ -92,6 +96,7 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
         n_jobs: int | None = None,
     ) -> None:
         self.scale = scale
+        self.scale_flags = scale_flags
         self.max_categories = max_categories
         self.max_total_categories = max_total_categories
         self.categorical_features = categorical_features
@@ -113,9 +118,9 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
         if len(columns):
             extent = Extent.of(job.X, columns, job.has_gaps)
             if (sizes := np.maximum(-extent.lows, extent.highs)).max() > LARGEST:
-                name = getattr(self, "feature_names_in_", range(job.X.shape[1]))
+                names = getattr(self, "feature_names_in_", range(job.X.shape[1]))
                 raise ValueError(
-                    f"Column {name[columns[sizes.argmax()]]!r} reaches {sizes.max():.3g}, beyond "
+                    f"Column {names[columns[sizes.argmax()]]!r} reaches {sizes.max():.3g}, beyond "
                     f"the limit of {LARGEST:g}. Rescale the data."
                 )
             is_used = extent.counts > 0
@@ -124,7 +129,7 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
         else:
             is_used, spread = np.zeros(0, bool), Spread(*np.zeros((4, 0)))
         self.mean_ = job.back(spread.means)
-        self.scale_ = None if self.scale is None else job.back(spread.scales(self.scale))
+        self.scale_ = self.scale and job.back(spread.scales(self.scale, self.scale_flags))
         return columns[~is_used]
 
     def _fit(self, job: Job) -> list[np.ndarray]:

@@ -108,14 +108,14 @@ class Spread(NamedTuple):
         spans = self.spans[~self.is_two_valued]
         return len(spans) >= _MANY_COLUMNS and np.median(spans) >= _NEARLY_ALL * self.spans.max()
 
-    def scales(self, rule: str) -> np.ndarray:
+    def scales(self, rule: str, scales_flags: bool) -> np.ndarray:
         """What each column is divided by. One that does not vary keeps its unit."""
         scales = self.deviations
         if rule == "shared" or (rule == "auto" and self.shares_a_unit()):
             if (largest := scales.max(initial=0)) > 0:
                 typical = largest * np.sqrt(np.mean(np.square(scales[scales > 0] / largest)))
                 scales = np.full_like(scales, typical)
-        elif rule == "auto":  # a rare flag, if standardised, would outweigh all else in its row
+        elif rule == "auto" and not scales_flags:
             scales = np.where(self.is_two_valued, self.spans, scales)
         return np.where(scales > 0, scales, 1.0)
 

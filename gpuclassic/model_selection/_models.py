@@ -144,6 +144,8 @@ def make_model(
     estimator.set_params(**placement, **parameters)._check_parameters()
     if _needs_encoder(estimator, X):
         encoder = TableEncoder(categorical_features=categorical_features, **placement)
+        # A class's mean of a rare flag is a small share, which counts only if it is scaled up.
+        encoder.set_params(scale_flags=method == "centroid")
         encoder.set_params(**encoding)._check_parameters()
         return Pipeline([(_ENCODER, encoder), ("model", estimator)])
     if encoding:

@@ -30,11 +30,13 @@ def trouble(result: Result) -> str:
 
 def _row(result: Result) -> str:
     if result.status != "ok":
-        return f"{result.method:<12} {'-':>8} {'-':>7} {'-':>8} {result.seconds:8.3f}  " + trouble(
-            result
+        scores, ending = f"{'-':>8} {'-':>7} {'-':>8}", trouble(result)
+    else:
+        scores = (
+            f"{result.accuracy:8.4f} {result.accuracy_std:7.4f} {result.balanced_accuracy:8.4f}"
         )
-    scores = f"{result.accuracy:8.4f} {result.accuracy_std:7.4f} {result.balanced_accuracy:8.4f}"
-    return f"{result.method:<12} {scores} {result.seconds:8.3f}  {result.device}"
+        ending = result.device
+    return f"{result.method:<12} {scores} {result.seconds:8.3f}  {ending}"
 
 
 @dataclass(frozen=True)
