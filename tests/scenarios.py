@@ -236,6 +236,7 @@ CASES = {
         "gaps": {"make": gappy},
         "categories": _CATEGORIES | {"weighted": True, "mixed": True},
     },
+    "TableEncoder": {"categories": _CATEGORIES | {"mixed": True, "max_categories": 9}},
     "SVC": {
         "defaults": {"shape": (60, 9)},
         "working_sets": {

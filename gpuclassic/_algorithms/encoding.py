@@ -18,6 +18,8 @@ from gpuclassic._backend.kernels.language import widen
 #: Columns are taken to share a unit if there are this many, and half of them span so much of the
 #: widest range. Pixels and ratings do, as they reach both ends of one scale.
 _MANY_COLUMNS, _NEARLY_ALL = 16, 0.9
+#: Values that differ by this share are one number rounded in two ways, like 0.1 + 0.2 and 0.3.
+_ROUNDING = 2.0**-51
 
 
 def _some(X: Array, tile: slice, columns: Array) -> Array:
@@ -117,7 +119,8 @@ class Spread(NamedTuple):
                 scales = np.full_like(scales, typical)
         elif rule == "auto" and not scales_flags:
             scales = np.where(self.is_two_valued, self.spans, scales)
-        return np.where(scales > 0, scales, 1.0)
+        is_noise = (self.spans > 0) & (self.spans <= _ROUNDING * np.abs(self.lows))
+        return np.where(is_noise, np.abs(self.lows), np.where(scales > 0, scales, 1.0))
 
 
 def category_counts(codes: Array, categories: int) -> np.ndarray:

@@ -54,6 +54,13 @@ def _cells_of(series: Any) -> _Cells:
         return _Cells(values.tolist(), places)
     if not (series.dtype.is_integer() or series.dtype in (nw.String, nw.Categorical, nw.Enum)):
         return _Cells(series.to_list())
+    if series.implementation.is_pyarrow():
+        coded = series.to_native().dictionary_encode().combine_chunks()
+        places = coded.indices.cast("int64").fill_null(-1).to_numpy()
+        is_used = np.zeros(len(coded.dictionary) + 1, bool)
+        is_used[places] = True  # a slice keeps the dictionary of the whole
+        listed = zip(coded.dictionary.to_pylist(), is_used.tolist(), strict=False)
+        return _Cells([value if used else None for value, used in listed], places)
     if not (values := series.unique().drop_nulls().to_list()):
         return _Cells([], np.full(len(series), -1))
     places = series.replace_strict(values, list(range(len(values))), return_dtype=nw.Int32)

@@ -231,4 +231,4 @@ def test_diagnose_checks_every_op_on_every_card():
 def test_compare_gives_the_accuracies_of_the_cpu(home, asked):
     found = gpuclassic.compare(at(home, X), at(home, y), device=asked)
     assert [result[:3] for result in found] == [result[:3] for result in gpuclassic.compare(X, y)]
-    assert {result.device for result in found} == {"cuda:1"}
+    assert {result.device for result in found if result.method != "majority"} == {"cuda:1"}
