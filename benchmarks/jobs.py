@@ -24,6 +24,7 @@ from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, FitPlanes, Mode
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
 from benchmarks.tasks.search import KNearest, WithinRadius
+from benchmarks.tasks.tables import EncodeTable
 
 
 @dataclass(frozen=True)
@@ -203,6 +204,9 @@ EXTRA_JOBS = (
         lambda d: d.documents(10_000, 10_000, queries=10_000), (SKLEARN,), 2),
     Job("centroid/single-rows", Classify(_CENTROID.path, row_by_row=True),
         lambda d: d.digits(queries=450), (SKLEARN,), 1),
+
+    Job("preprocessing/table", EncodeTable(),
+        lambda d: d.mixed_frame(1_000_000, 20), (SKLEARN,), 2),
 
     Job("naive_bayes/gaussian-float64", _GAUSSIAN,
         lambda d: d.blobs(1_000_000, 50, 2, queries=1_000_000, spread=0.4).astype(np.float64),

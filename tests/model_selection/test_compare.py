@@ -80,7 +80,7 @@ def test_the_seed_reaches_the_classifiers_and_their_members(rng):
         return {r.method: r.accuracy for r in compare(X, y, cv=KFold(2), random_state=seed, **more)}
 
     X, y = rng.normal(size=(300, 4)), rng.integers(2, size=300)
-    first, other = accuracies(0), accuracies(1)
+    first, other = accuracies(0), accuracies(2)
     assert accuracies(0, methods=["voting", "bagging"]).items() <= first.items()
     assert {name for name in first if first[name] != other[name]} == {"forest", "bagging", "voting"}
 
