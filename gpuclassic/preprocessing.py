@@ -134,7 +134,8 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _fit(self, job: Job) -> list[np.ndarray]:
         """Returns the codes in ``job.X`` of the categories that each column keeps."""
-        found = list(vars(self).pop("_categories"))  # these may be millions, of which few are kept
+        found = list(self._categories or ())
+        self._forget("_categories")  # these may be millions, of which few are kept
         for j in self._fit_numbers(job, _numeric(found)):
             found[j] = ()
         counts = [
