@@ -13,7 +13,7 @@ from gpuclassic import DecisionTreeClassifier, KNeighborsClassifier, RandomFores
 from gpuclassic._backend.devices import CPU
 from tests.svm.duality import outcome
 
-FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca"}
+FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca", "UMAP": "umap"}
 FAMILIES |= {"KernelDensity": "density", "DensityNoveltyDetector": "density"}
 VOTERS = [
     ("stump", DecisionTreeClassifier(max_depth=1)),
@@ -46,9 +46,9 @@ def public_estimators():
 
 
 def build(kind, **parameters):
-    """An estimator, with any argument that has no default."""
-    needed = {"estimators": VOTERS} if kind.__name__ == "VotingClassifier" else {}
-    return kind(**needed | parameters)
+    """An estimator, with any argument that has no default, or whose default is slow to check."""
+    needed = {"VotingClassifier": {"estimators": VOTERS}, "UMAP": {"n_epochs": 6}}
+    return kind(**needed.get(kind.__name__, {}) | parameters)
 
 
 def tree_structure(tree):
@@ -102,6 +102,12 @@ def far_apart(rows, columns, rng):
     return rng.choice([-3000.0, 3000.0], (rows, 1)) + rng.normal(size=(rows, columns))
 
 
+def chain(rows, columns, rng):
+    """A noisy curve, whose rows have their neighbours in few cells."""
+    along = rng.uniform(0, 3, (rows, 1))
+    return np.sin(along * rng.normal(size=columns)) + 0.02 * rng.normal(size=(rows, columns))
+
+
 def distances(rows, columns, rng):
     return rng.integers(1000, size=(rows, columns)) / 100
 
@@ -129,6 +135,7 @@ def scenario(
     weighted=False,
     mixed=False,
     classes=3,
+    labelled=True,
     **parameters,
 ):
     def run(device, dtype):
@@ -148,11 +155,13 @@ def scenario(
         if device is CPU:
             model.set_params(device="cpu")
         extra = {"sample_weight": device.put(rng.random(rows).round(1))} if weighted else {}
-        model.fit(X, y[:rows], **extra)
+        model.fit(X, y[:rows] if labelled else None, **extra)
         if kind is gpuclassic.SVC:
             return outcome(model, X, queries)
         results = fitted_state(model)
         results |= {name: getattr(model, name)(queries) for name in METHODS if hasattr(model, name)}
+        if kind is gpuclassic.UMAP:
+            results["placed"] = results.pop("transform")
         if hasattr(model, "score"):
             results["score"] = model.score(queries, y[rows:])
         return results
@@ -166,6 +175,8 @@ _SMALL_TREE = {"shape": (100, 4), "max_depth": 3}
 _FOREST = {"shape": (300, 6), "max_depth": 3, "n_estimators": 3}
 _CATEGORIES = {"make": survey, "categorical_features": [0, 1, 2]}
 _SPARSE = {"make": signed_counts, "sparse": True}
+# The descent is chaotic, so devices agree for its first, short steps.
+_MAP = {"shape": (90, 6), "n_neighbors": 6, "n_epochs": 3, "learning_rate": 0.01, "labelled": False}
 
 CASES = {
     "NearestNeighbors": {
@@ -286,6 +297,14 @@ CASES = {
             "n_components": 2,
             "svd_solver": "randomized",
         },
+    },
+    "UMAP": {
+        "defaults": _MAP,
+        "far_apart": _MAP | {"make": far_apart, "n_components": 3, "mixed": True},
+        "labels": _MAP | {"labelled": True, "init": "pca", "metric": "correlation"},
+        "numbers": _MAP | {"labelled": True, "target_metric": "l2", "init": "random"},
+        "cells": _MAP | {"make": chain, "shape": (330, 17), "force_approximation_algorithm": True},
+        "sparse": _MAP | {"make": counts, "shape": (90, 20), "sparse": True, "init": "random"},
     },
     "DecisionTreeClassifier": {
         "defaults": {"shape": (40, 4)},

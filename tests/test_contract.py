@@ -42,7 +42,7 @@ EXCEPTIONS = {
 }
 # Attributes that are deprecated, or that only a shared base class puts there.
 LEFT_OUT = {"radius", "probA_", "probB_", "epsilon", "nu", "unused_param"}
-OURS_ALONE = {"MixedNB", "DensityNoveltyDetector"}
+OURS_ALONE = {"UMAP", "MixedNB", "DensityNoveltyDetector"}
 VARIANTS = [
     gpuclassic.SVC(kernel="precomputed"),
     KNeighborsClassifier(metric="precomputed"),

@@ -16,6 +16,8 @@ TOLERANCE = {np.float32: 1e-4, np.float64: 1e-9}
 SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_", "structure")
 # An SVM is determined only to within its solver's tolerance, in a margin of 1.
 WITHIN_TOL = {"objective": {"rtol": 1e-4}, "margins": {"atol": 0.01}}
+# A map, which is 10 across, is laid out in float32 whatever the data's type.
+WITHIN_TOL |= {name: {"rtol": 0, "atol": 1e-3} for name in ("embedding_", "placed")}
 
 
 @functools.cache

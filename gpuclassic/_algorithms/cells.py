@@ -6,6 +6,7 @@ Every step is canonical, so every device misses the same ones.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -76,6 +77,10 @@ def _merged(best: Best, found: list[tuple[Array, Array, Array]]) -> Best:
     return keep_best(scores[order], Pairs(starts, queries, others[order]), best)
 
 
+def _always(limits: Array) -> Callable[[], Array]:
+    return lambda: limits
+
+
 def _improved(cells: list[References], rows: Array, probes: Array, best: Best) -> Best:
     """What ``rows`` find in the cells of ``probes``, beside the ``best`` of their own cells."""
     device, X = cells[0].device, cells[0].points.rows
@@ -88,10 +93,8 @@ def _improved(cells: list[References], rows: Array, probes: Array, best: Best) -
         visitors = places[part] // probes.shape[1]
         for tile in fixed_blocks(visitors.shape[0] if cell.count else 0, most_queries):
             own = visitors[tile]
-            queries, worst = xp.take(X, rows[own], axis=0), best.scores[:, 0][own]
-            for scores, pairs in Scan(cell, queries).screened(
-                cell.screen(X[:0, :]), lambda w=worst: w
-            ):
+            scan, worst = Scan(cell, xp.take(X, rows[own], axis=0)), best.scores[:, 0][own]
+            for scores, pairs in scan.screened(cell.screen(X[:0, :]), _always(worst)):
                 found.append((scores, own[pairs.queries], pairs.references))
                 listed += scores.shape[0]
                 if listed * LISTED_PAIR_BYTES > device.budget() / 2:

@@ -14,12 +14,14 @@ from gpuclassic._backend.kernels.language import (
     exp2,
     exponent,
     formula,
+    gather,
     lane,
     lane_items,
     lanes,
     like,
     load,
     load_rest,
+    log2,
     lowest_bit,
     maximum,
     minimum,
@@ -284,6 +286,20 @@ def raise_two(powers, scalars, packs):
         for column in across(0, PACK):
             scalars[row, column] = exp2(powers[row, column])
         store(packs, row, 0, exp2(load(powers, row, 0)))
+
+
+@kernel()
+def take_logarithms(values, scalars, packs):
+    for row in team_items():
+        for column in across(0, PACK):
+            scalars[row, column] = log2(values[row, column])
+        store(packs, row, 0, log2(load(values, row, 0)))
+
+
+@kernel()
+def gather_columns(values, columns, found):
+    for row in team_items():
+        store(found, row, 0, gather(values, row, load(columns, row, 0)))
 
 
 @kernel()

@@ -310,6 +310,26 @@ def test_exp2_takes_whole_arrays(device, dtype):
     assert_allclose(results, [0, 1 / 8, 1, 2**0.5], rtol=4 * np.finfo(dtype).eps)
 
 
+@each_float
+def test_log2_is_right_to_a_few_roundings(launch, rng, dtype):
+    limits = np.finfo(dtype)
+    values = np.exp2(rng.uniform(limits.minexp, limits.maxexp - 1, (40, PACK))).astype(dtype)
+    values[:20] = rng.uniform(0.5, 2, (20, PACK))
+    values[0, :4] = [1, 2**0.5, limits.smallest_normal, limits.max]
+    scalars, packs = np.zeros((2, 40, PACK), dtype)
+    launch(samples.take_logarithms, 40, values, scalars, packs)
+    assert_array_equal(scalars, packs)
+    assert_allclose(packs, np.log2(values.astype(np.float64)), rtol=4 * limits.eps)
+
+
+@each_float
+def test_a_gather_takes_a_column_for_each_lane(launch, rng, dtype):
+    values, columns = rng.normal(size=(3, 50)).astype(dtype), rng.integers(50, size=(3, PACK))
+    found = np.zeros((3, PACK), dtype)
+    launch(samples.gather_columns, 3, values, columns.astype(np.int32), found)
+    assert_array_equal(found, np.take_along_axis(values, columns, axis=1))
+
+
 def test_a_prefetch_beyond_an_array_is_harmless(launch):
     values, copies = np.arange(5.0), np.zeros(5)
     launch(samples.copy_ahead, 5, values, 1 << 40, copies)

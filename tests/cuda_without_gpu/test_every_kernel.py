@@ -51,6 +51,8 @@ FILTERS = {
 #: Sums of positive terms from ``exp2``, whose last bits are each target's own, and how many
 #: roundings they may differ by. Each of a ladder's squarings doubles the difference.
 WITHIN_ROUNDING = {"kernel_sums": ("totals", 16), "ladder_sums": ("totals", 1 << 24)}
+#: Signed sums of such terms, and the distance in a map, 10 across, by which they may differ.
+WITHIN_DISTANCE = {("move_by_forces", "moved"): 1e-4, ("move_by_forces", "moves"): 1e-2}
 
 for module in pkgutil.walk_packages(gpuclassic._ops.__path__, "gpuclassic._ops."):
     importlib.import_module(module.name)
@@ -125,6 +127,8 @@ def test_its_emulated_run_has_the_bits_of_the_cpu_build(kernel, fused):
                 if name == inexact:
                     rtol = roundings * np.finfo(got.dtype).eps
                     assert_allclose(got, wanted, rtol, err_msg=f"{name} of {signature}")
+                elif distance := WITHIN_DISTANCE.get((kernel.name, name)):
+                    assert_allclose(got, wanted, 0, distance, err_msg=f"{name} of {signature}")
                 elif isinstance(got, np.ndarray) and name not in excused:
                     bits = f"u{got.itemsize}"
                     assert_array_equal(got.view(bits), wanted.view(bits), f"{name} of {signature}")

@@ -29,7 +29,7 @@ def _rhos(distances: Array, local_connectivity: float) -> Array:
     device, (count, k) = device_of(distances), distances.shape
     xp, (whole, fraction) = device.xp, divmod(min(local_connectivity, k), 1)
     ladder = xp.concat([device.zeros((count, 1), xp.float64), distances], axis=1)
-    rank = xp.count_nonzero(distances == 0, axis=1, keepdims=True) + int(whole)
+    rank = xp.count_nonzero(distances == 0, axis=1)[:, None] + int(whole)
     below, above = (xp.take_along_axis(ladder, minimum(rank + n, k), axis=1) for n in (0, 1))
     return below + fraction * (above - below)
 

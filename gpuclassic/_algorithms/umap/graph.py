@@ -9,23 +9,29 @@ import scipy.sparse
 
 from gpuclassic._backend.blocks import map_blocks, tiles
 from gpuclassic._backend.devices import Array, Device, device_of, namespace, to_host
+from gpuclassic._backend.sparse import Csr
 from gpuclassic._ops.segments import Segments, indices_of
 
 #: Weights up to this count as zero. float32 holds all others, on a GPU too.
 _NEGLIGIBLE = 1e-30
 
 
-class Graph:
+class Graph(Csr):
     """Vertex ``i`` has the edges from ``starts[i]``, to ``columns``, with the weights ``data``.
 
-    The names are those of ``Csr``, so that the sparse ops take either.
+    Unlike other sparse matrices it is born on its device, and comes to the host only if asked.
     """
 
     def __init__(self, starts: Array, columns: Array, data: Array) -> None:
         self.starts, self.columns, self.indices, self.data = starts, columns, columns, data
-        self.held_by = device_of(starts)
+        self.held_by, self.dtype = device_of(starts), data.dtype
         self.count: int = starts.shape[0] - 1
         self.shape, self.size = (self.count, self.count), columns.shape[0]
+
+    @functools.cached_property
+    def host(self) -> Any:
+        parts = (to_host(self.data), to_host(self.columns), to_host(self.starts))
+        return scipy.sparse.csr_matrix(parts, shape=self.shape, dtype=np.float32)
 
     @classmethod
     def of_edges(cls, count: int, rows: Array, columns: Array, data: Array) -> "Graph":
@@ -46,7 +52,7 @@ class Graph:
     def segments(self) -> Segments:
         return Segments(self.starts, self.size, self.longest_row)
 
-    @property
+    @functools.cached_property
     def rows(self) -> Array:
         return self.segments.owners
 
@@ -67,11 +73,9 @@ class Graph:
 
         The rows ``kept`` take the vertices' edges, and each other row is joined to its original.
         """
-        parts = (to_host(self.data), to_host(self.columns), to_host(self.starts))
-        graph = scipy.sparse.csr_matrix(parts, shape=self.shape, dtype=np.float32)
         if len(kept) == len(places):
-            return graph
-        edges, originals = graph.tocoo(), kept[places]
+            return self.host
+        edges, originals = self.host.tocoo(), kept[places]
         copies = np.flatnonzero(originals != np.arange(len(places)))
         rows = np.concatenate([kept[edges.row], copies, originals[copies]])
         columns = np.concatenate([kept[edges.col], originals[copies], copies])
