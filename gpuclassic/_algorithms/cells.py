@@ -21,7 +21,7 @@ from gpuclassic._backend.progress import silent
 from gpuclassic._ops.pairs import Pairs
 from gpuclassic._ops.selection import NOBODY, Best, best_first, keep_best
 
-_MOST_EXACT_ROWS = 25_000
+_MOST_EXACT_ROWS = 16_000
 _PILOT = 500
 _RECALL = 0.975  # in the pilot, which leaves 0.95 several standard errors below
 _MOST_PROBED = 0.35  # of the cells; beyond it, the exact search is as quick

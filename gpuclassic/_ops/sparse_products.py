@@ -2,6 +2,7 @@
 
 from gpuclassic._backend.blocks import fixed_blocks
 from gpuclassic._backend.kernels.language import (
+    PACK,
     Array,
     Formula,
     Value,
@@ -9,13 +10,20 @@ from gpuclassic._backend.kernels.language import (
     across,
     barrier,
     formula,
+    lane,
     lane_items,
+    load_rest,
     multiply,
+    pick,
+    prefetch,
+    spread,
     team_items,
     widen,
 )
 from gpuclassic._backend.kernels.launch import kernel, op
 from gpuclassic._backend.sparse import Csr, dense
+
+_AHEAD = 24  # entries, whose rows are on their way from memory
 
 
 @op
@@ -43,6 +51,25 @@ def _sparse_times_matrix(
                 product[i, c] += multiply(value, B[row, c])
 
 
+@kernel()
+def _sparse_times_narrow(
+    product: Array, values: Array, columns: Array, starts: Array, B: Array
+) -> None:
+    """A row of the product fits in a pack, and so stays in registers."""
+    width, last = B.shape[1], columns.shape[0] - 1
+    for i in team_items():
+        totals = spread(0.0)
+        for at in range(starts[i], starts[i + 1]):
+            ahead = width * columns[min(at + _AHEAD, last)]
+            prefetch(B, ahead)
+            prefetch(B, ahead + width - 1)
+            totals = totals + multiply(spread(widen(values[at])), load_rest(B, columns[at], 0))
+        for c in range(width):
+            total = pick(totals, c)
+            if lane() == 0:
+                product[i, c] = total
+
+
 @kernel(lanes=128)
 def _sparse_times_vector(
     product: Array, values: Array, columns: Array, starts: Array, B: Array
@@ -58,7 +85,8 @@ def _sparse_times_vector(
 def _sparse_product_fast(A: Csr, B: Array) -> Array:
     device, width = A.held_by, B.shape[1]
     product = device.zeros((A.shape[0], width), device.xp.float64)
-    body = _sparse_times_vector if width == 1 else _sparse_times_matrix
+    body = _sparse_times_narrow if width < PACK else _sparse_times_matrix
+    body = _sparse_times_vector if width == 1 else body
     arguments = (product, A.data, A.indices, A.starts, device.put(B))
     body.launch(A.shape[0], *arguments, cost=A.size * (width + 4))
     return product

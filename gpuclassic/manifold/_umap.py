@@ -80,7 +80,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
     target_n_neighbors : int, default=-1
         ``n_neighbors`` for a numeric ``y``, if it differs.
     force_approximation_algorithm : bool, default=False
-        Allow the approximate search at any size. Otherwise it starts above 25,000 rows.
+        Allow the approximate search at any size. Otherwise it starts above 16,000 rows.
     random_state : int or RandomState, optional
         A seed costs no speed, and gives the same map for any ``n_jobs``.
     transform_seed : int, default=42

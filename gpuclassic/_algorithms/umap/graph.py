@@ -1,6 +1,7 @@
 """Weighted graphs that live on a device, as edges in the order of their two ends."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -86,52 +87,47 @@ class Graph(Csr):
 def combined(first: Graph, second: Graph | None, rule: Callable[[Array, Array], Array]) -> Graph:
     """Each edge of either graph, weighted by ``rule`` of its two weights, unless that gives zero.
 
-    An absent edge weighs zero. With no ``second``, it is the first with its edges reversed.
+    An absent edge weighs zero. With no ``second``, it is the first with its edges reversed. Neither
+    may be without edges.
     """
-    device, count = first.held_by, first.count
-    xp = device.xp
-    reverse = (first.columns, first.rows, first.data)
-    sides = [
-        (first.rows, first.columns, first.data),
-        reverse if second is None else (second.rows, second.columns, second.data),
-    ]
-    # One sort brings an edge's two sides together. The low bits say where to find its weight.
-    rank_bits = max(first.longest_row, (second or first).longest_row).bit_length()
-    vertex_bits = count.bit_length()
+    device, count, other = first.held_by, first.count, second or first
+    xp, vertex_bits = device.xp, count.bit_length()
+    rank_bits = max(first.longest_row, other.longest_row).bit_length()
     if 2 * vertex_bits + rank_bits > 62:
         raise ValueError(f"A graph of {count} rows with so many neighbours is too large.")
-    origins = (first, second or first)
-    keys = xp.concat(
-        [
-            ((rows << vertex_bits | columns) << 1 | side) << rank_bits
-            | device.arange(graph.size) - graph.starts[graph.rows]
-            for side, ((rows, columns, _), graph) in enumerate(zip(sides, origins, strict=True))
-        ]
-    )
-    keys = xp.sort(keys, stable=False)
+
+    def keys_of(graph: Graph, side: int) -> Array:
+        """An edge's ends, which graph it is in, and its rank in its row, in that order."""
+        is_reversed = side == 1 and second is None
+        rows, columns = (graph.columns, graph.rows) if is_reversed else (graph.rows, graph.columns)
+        ranks = graph.segments.counted_from(xp.zeros_like(graph.segments.begins))
+        return ((rows << vertex_bits | columns) << 1 | side) << rank_bits | ranks
+
+    keys = xp.sort(xp.concat([keys_of(first, 0), keys_of(other, 1)]), stable=False)
     blocks = tiles(device, count, 64 * keys.shape[0] / count)
     ends = device.put(np.array([0, *(block.stop for block in blocks)], np.int64))
     cuts = to_host(xp.searchsorted(keys, ends << vertex_bits + 1 + rank_bits)).tolist()
 
-    def edges(place: int) -> tuple[Array, Array, Array]:
-        own = keys[cuts[place] : cuts[place + 1]]
-        pairs, ranks = own >> rank_bits + 1, own & (1 << rank_bits) - 1
+    def edges(part: slice) -> tuple[Array, Array, Array]:
+        pairs, ranks = keys[part] >> rank_bits + 1, keys[part] & (1 << rank_bits) - 1
         rows, columns = pairs >> vertex_bits, pairs & (1 << vertex_bits) - 1
-        is_second = own >> rank_bits & 1 == 1
-        if second is None:
-            weights = first.data[first.starts[xp.where(is_second, columns, rows)] + ranks]
-        else:
-            both = xp.concat([first.data, second.data])
-            weights = both[
-                xp.where(is_second, first.size + second.starts[rows], first.starts[rows]) + ranks
-            ]
-        edge = device.zeros(min(own.shape[0], 1), xp.bool)
-        is_pair = pairs[1:] == pairs[:-1]
-        has_next, is_repeat = xp.concat([is_pair, edge]), xp.concat([edge, is_pair])
-        following = xp.where(has_next, xp.concat([weights[1:], weights[:1]]), 0.0)
-        found = rule(xp.where(is_second, 0.0, weights), xp.where(is_second, weights, following))
-        kept = indices_of(~is_repeat & (found > _NEGLIGIBLE))
+        is_other = keys[part] >> rank_bits & 1 == 1
+
+        def weights(graph: Graph, owners: Array, is_own: Array) -> Array:
+            return xp.where(
+                is_own, graph.data[xp.where(is_own, graph.starts[owners] + ranks, 0)], 0.0
+            )
+
+        a, b = (
+            weights(first, rows, ~is_other),
+            weights(other, rows if second else columns, is_other),
+        )
+        # An edge that both graphs have stands twice, and the first takes over the second's weight.
+        is_pair, none = pairs[1:] == pairs[:-1], xp.zeros_like(is_other[:1])
+        b = xp.where(xp.concat([is_pair, none]), xp.concat([b[1:], b[:1]]), b)
+        found = rule(a, b)
+        kept = indices_of(~xp.concat([none, is_pair]) & (found > _NEGLIGIBLE))
         return rows[kept], columns[kept], found[kept]
 
-    parts = map_blocks(device, edges, range(len(blocks)))
+    parts = map_blocks(device, edges, [slice(a, b) for a, b in itertools.pairwise(cuts) if a < b])
     return Graph.of_edges(count, *(xp.concat(part) for part in zip(*parts, strict=True)))

@@ -110,7 +110,8 @@ def _group_sums(make: Maker) -> Any:
 
 @example
 def _sparse_product(make: Maker) -> Any:
-    return (sparse_product(make.sparse(9, 20), widen(make.reals(20, width))) for width in (1, 35))
+    for width in (1, 6, 35):
+        yield sparse_product(make.sparse(9, 20), widen(make.reals(20, width)))
 
 
 @example
