@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from gpuclassic import plot as plot
     from gpuclassic._backend.cuda import CudaUnavailableError
     from gpuclassic.cluster import KMeans
     from gpuclassic.decomposition import PCA
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
         DecisionTreeRegressor,
         export_graphviz,
         export_text,
+        plot_tree,
     )
 
 __all__ = [
@@ -70,6 +72,7 @@ __all__ = [
     "diagnose",
     "export_graphviz",
     "export_text",
+    "plot_tree",
 ]
 
 _HOMES = {
@@ -100,13 +103,14 @@ _HOMES = {
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
     "export_text": "tree",
+    "plot_tree": "tree",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _HOMES.values():
+    if name in (*_HOMES.values(), "plot"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -1,7 +1,9 @@
 import importlib.util
 import os
+import sys
 
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # scikit-learn's array API checks need it
+os.environ["MPLBACKEND"] = "Agg"  # no picture opens a window
 
 import numpy as np
 import pytest
@@ -38,6 +40,13 @@ def pytest_configure(config):
 def _own_settings(monkeypatch):
     for name in ("GPUCLASSIC_DEVICE", "GPUCLASSIC_KERNELS", "GPUCLASSIC_BLOCK_MIB"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _closed_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture

@@ -11,13 +11,13 @@ import gpuclassic
 ROOT = Path(__file__).parent.parent
 
 
-def test_importing_loads_neither_cupy_nor_numba():
+def test_importing_loads_no_heavy_library():
     program = (
         "import sys, gpuclassic; early = 'sklearn' in sys.modules; from gpuclassic import *;"
-        "print(early, 'cupy' in sys.modules, 'numba' in sys.modules)"
+        "print(early, 'cupy' in sys.modules, 'numba' in sys.modules, 'matplotlib' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT)
-    assert output.split() == ["False"] * 3
+    assert output.split() == ["False"] * 4
 
 
 def test_every_public_name_is_exported_with_an_example():

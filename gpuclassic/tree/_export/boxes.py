@@ -2,12 +2,24 @@
 
 import colorsys
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from gpuclassic.tree._export.description import Description
+from gpuclassic._estimator import parameters as rules
+from gpuclassic.tree._export.description import SHARED_RULES, Description
+from gpuclassic.tree._export.notation import Digits, Markup
+
+BOX_RULES = {
+    **SHARED_RULES,
+    **dict.fromkeys(("filled", "impurity", "node_ids", "proportion", "rounded"), rules.BOOLEAN),
+    "class_names": rules.ARRAY + rules.BOOLEAN + rules.NONE,
+    "label": rules.one_of("all", "root", "none"),
+    "precision": rules.integer(0),
+    "fill_colors": rules.ARRAY + rules.NONE,
+}
 
 # scikit-learn's lists break where NumPy breaks an array of byte strings: at 74 columns, with each
 # item taking four more than its own.
@@ -36,6 +48,22 @@ class Captions:
     impurity: bool
     node_ids: bool
     proportion: bool
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], markup: Markup) -> Self:
+        """From the arguments that ``BOX_RULES`` names."""
+        class_names = options["class_names"]
+        description = Description(
+            options["decision_tree"],
+            markup,
+            Digits(int(options["precision"]), padded=False),
+            unnamed=markup.indexed.format("x", "{}"),
+            feature_names=options["feature_names"],
+            class_names=None if isinstance(class_names, bool | np.bool_) else class_names,
+            show_missing=options["show_missing"],
+        )
+        shown = (options[name] for name in ("label", "impurity", "node_ids", "proportion"))
+        return cls(description, class_names, *shown)
 
     def _values(self, node: int) -> list[str]:
         about = self.description

@@ -8,25 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TextIO
 
-import numpy as np
-
 from gpuclassic._estimator import parameters as rules
 from gpuclassic.tree._classes import DecisionTree
-from gpuclassic.tree._export.boxes import Captions, Colours
-from gpuclassic.tree._export.description import SHARED_RULES, Description, Visit
-from gpuclassic.tree._export.notation import Digits, Markup, printable
+from gpuclassic.tree._export.boxes import BOX_RULES, Captions, Colours
+from gpuclassic.tree._export.description import Description, Visit
+from gpuclassic.tree._export.notation import Markup, printable
 
-_SWITCHES = "filled leaves_parallel impurity node_ids proportion rotate rounded special_characters"
 _WRITABLE = (rules.Alternative("a text file", lambda value: hasattr(value, "write")),)
 _RULES = {
-    **SHARED_RULES,
-    **dict.fromkeys(_SWITCHES.split(), rules.BOOLEAN),
+    **BOX_RULES,
+    **dict.fromkeys(("leaves_parallel", "rotate", "special_characters"), rules.BOOLEAN),
     "out_file": rules.instance("a path", str, os.PathLike) + _WRITABLE + rules.NONE,
-    "class_names": rules.ARRAY + rules.BOOLEAN + rules.NONE,
-    "label": rules.one_of("all", "root", "none"),
-    "precision": rules.integer(0),
     "fontname": rules.instance("a str", str),
-    "fill_colors": rules.ARRAY + rules.NONE,
 }
 
 
@@ -200,16 +193,8 @@ def export_graphviz(
     for name, rule in _RULES.items():
         rules.check("export_graphviz", name, arguments[name], rule)
     style = _HTML if special_characters else _QUOTED
-    description = Description(
-        decision_tree,
-        style.markup,
-        Digits(int(precision), padded=False),
-        unnamed=style.markup.indexed.format("x", "{}"),
-        feature_names=feature_names,
-        class_names=None if isinstance(class_names, bool | np.bool_) else class_names,
-        show_missing=show_missing,
-    )
-    captions = Captions(description, class_names, label, impurity, node_ids, proportion)
+    captions = Captions.of(arguments, style.markup)
+    description = captions.description
     colours = Colours(description, fill_colors) if filled else None
     cut = None if max_depth is None else int(max_depth) + 1
     statements = [

@@ -21,6 +21,11 @@ def printable(text: str) -> str:
     )
 
 
+def printable_lines(text: str) -> str:
+    """The same, but a newline still breaks the line."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 class Markup(NamedTuple):
     """The signs of an output format. All of users' text passes through ``escape``."""
 
