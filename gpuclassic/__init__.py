@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from gpuclassic._backend.cuda import CudaUnavailableError
-    from gpuclassic.cluster import KMeans
+    from gpuclassic.cluster import KChoice, KMeans, choose_k
     from gpuclassic.decomposition import PCA
     from gpuclassic.diagnostics import diagnose
     from gpuclassic.ensemble import (
@@ -55,6 +55,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "DensityNoveltyDetector",
     "GaussianNB",
+    "KChoice",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
@@ -66,6 +67,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "VotingClassifier",
+    "choose_k",
     "compare",
     "diagnose",
     "export_graphviz",
@@ -83,6 +85,7 @@ _HOMES = {
     "DecisionTreeRegressor": "tree",
     "DensityNoveltyDetector": "neighbors",
     "GaussianNB": "naive_bayes",
+    "KChoice": "cluster",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
@@ -96,6 +99,7 @@ _HOMES = {
     "RandomForestRegressor": "ensemble",
     "SVC": "svm",
     "VotingClassifier": "ensemble",
+    "choose_k": "cluster",
     "compare": "model_selection",
     "diagnose": "diagnostics",
     "export_graphviz": "tree",

@@ -71,7 +71,15 @@ class Lloyd:
         self.frame = None if isinstance(X, Csr) else frame_for(X, X[:: -(-count // 256), :])
         self._least_shift: float | None = None if tolerance else 0.0
 
-    def run(self, centres: Array, max_iter: int, report: Report, stage: str) -> Clustering:
+    def run(
+        self,
+        centres: Array,
+        max_iter: int,
+        report: Report,
+        stage: str,
+        least_shift: float | None = None,
+    ) -> Clustering:
+        """``least_shift`` is a sum of squared moves at which to stop, instead of the tolerance."""
         device, k = self.device, centres.shape[0]
         xp, each = device.xp, device.arange(k)
         cuts = assignment_blocks(self.X, k)
@@ -107,7 +115,8 @@ class Lloyd:
             return xp.concat([block.labels for block in blocks.values()])
 
         sums = reassign(centres, None)
-        least_shift = self._shift_to_stop_at(sums)
+        if least_shift is None:
+            least_shift = self._shift_to_stop_at(sums)
         for iteration in range(1, max_iter + 1):
             means, masses = self._means(sums, centres)
             moves = fold_pairs(means, centres, each, each, folds.squares)

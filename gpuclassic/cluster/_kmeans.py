@@ -1,4 +1,4 @@
-"""Clustering."""
+"""The k-means estimator."""
 
 import warnings
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 
 from gpuclassic._algorithms.centre_distances import all_distances, assign
+from gpuclassic._algorithms.choosing.criteria import survey
 from gpuclassic._algorithms.kmeans import Clustering, Lloyd, inertia
 from gpuclassic._algorithms.seeding import kmeans_plusplus, random_rows
 from gpuclassic._backend.devices import Array
@@ -18,8 +19,7 @@ from gpuclassic._backend.sparse import Csr, Matrix, dense, moved
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Estimator, Job, on_host
 from gpuclassic._estimator.inputs import as_floats, as_weights, in_range
-
-__all__ = ["KMeans"]
+from gpuclassic.cluster._choice import DEFAULT_CRITERION, DEFAULT_KS, KChoice, survey_work
 
 _TYPICAL_PASSES = 20
 
@@ -31,7 +31,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     Parameters
     ----------
-    n_clusters : int, default=8
+    n_clusters : int or "auto", default=8
+        "auto" takes the number from 1 to 10 that ``choose_k`` picks. The centres by which it was
+        judged are then one more start, beside those of ``init``, which cannot be an array.
     init : {"k-means++", "random"}, array or callable, default="k-means++"
         The starting centres: an array of shape (n_clusters, n_features), or a function of
         ``(X, n_clusters, random_state)`` that returns one.
@@ -57,6 +59,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     ----------
     cluster_centers_ : array of shape (n_clusters, n_features)
     labels_ : int32 array of shape (n_samples,)
+    n_clusters_ : int
+    choice_ : KChoice
+        What ``choose_k`` found. Only if ``n_clusters`` is "auto".
     inertia_ : float
     n_iter_ : int
     n_features_in_ : int
@@ -74,10 +79,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
            [0., 1.]])
     >>> model.predict([[1, 1]])
     array([1], dtype=int32)
+    >>> KMeans("auto", random_state=0).fit([[0], [5], [9]] * 20).n_clusters_
+    3
     """
 
     _rules: ClassVar = {
-        "n_clusters": rules.integer(1),
+        "n_clusters": rules.integer(1) + rules.one_of("auto"),
         "init": rules.one_of("k-means++", "random") + rules.CALLABLE + rules.ARRAY,
         "n_init": rules.one_of("auto") + rules.integer(1),
         "max_iter": rules.integer(1),
@@ -90,7 +97,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | str = 8,
         *,
         init: str | Array | Callable[..., Array] = "k-means++",
         n_init: int | str = "auto",
@@ -116,7 +123,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_jobs = n_jobs
 
     def _work(self, X: Matrix, fitting: bool) -> float:
-        return X.size * (int(self.n_clusters) + 8) * (_TYPICAL_PASSES if fitting else 1)
+        if not fitting:
+            return X.size * (self.n_clusters_ + 8)
+        if self.n_clusters == "auto":
+            return survey_work(X, DEFAULT_KS) + X.size * (max(DEFAULT_KS) + 8) * _TYPICAL_PASSES
+        return X.size * (int(self.n_clusters) + 8) * _TYPICAL_PASSES
+
+    def _choose(
+        self, job: Job, weights: Array | None, generator: np.random.RandomState, report: Report
+    ) -> Array:
+        """Set the number of clusters, and return the centres by which it was judged."""
+        if not (isinstance(self.init, str) or callable(self.init)):
+            raise ValueError(
+                "n_clusters='auto' cannot start from an array of centres, which fixes their "
+                "number. Pass n_clusters=len(init), or another init."
+            )
+        found = survey(job.X, weights, DEFAULT_KS, generator, report)
+        self.n_clusters_ = k = found.choices[DEFAULT_CRITERION]
+        self.choice_ = KChoice(k, DEFAULT_CRITERION, found.table, found.choices)
+        return found.centres[k]
 
     def _runs(self) -> int:
         is_named = isinstance(self.init, str)
@@ -134,7 +159,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _start(
         self, job: Job, weights: Array, generator: np.random.RandomState, report: Report
     ) -> Array:
-        k, given = int(self.n_clusters), self.init
+        k, given = self.n_clusters_, self.init
         if isinstance(given, str):
             if given == "random":
                 return random_rows(job.X, weights, k, generator)
@@ -155,21 +180,28 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """Find the centres. ``y`` is ignored, and weights must not be negative."""
         with self._fitting(X) as job, progress_bar("KMeans", bool(self.verbose)) as report:
             xp, rows = job.device.xp, job.X.shape[0]
-            if rows < self.n_clusters:
-                raise ValueError(f"n_samples={rows} should be >= n_clusters={self.n_clusters}.")
-            lloyd = Lloyd(job.X, as_weights(sample_weight, rows, job.device), float(self.tol))
-            generator, runs = check_random_state(self.random_state), self._runs()
+            weights = as_weights(sample_weight, rows, job.device)
+            lloyd = Lloyd(job.X, weights, float(self.tol))
+            generator = check_random_state(self.random_state)
             best: Clustering | None = None
-            for run in range(runs):
+            if self.n_clusters == "auto":
+                start = self._choose(job, weights, generator, report)
+                best = lloyd.run(start, int(self.max_iter), report, "run from the choice")
+            else:
+                self._forget("choice_")
+                self.n_clusters_ = int(self.n_clusters)
+            if rows < self.n_clusters_:
+                raise ValueError(f"n_samples={rows} should be >= n_clusters={self.n_clusters}.")
+            for run in range(runs := self._runs()):
                 start = self._start(job, lloyd.weights, generator, report)
                 found = lloyd.run(start, int(self.max_iter), report, f"run {run + 1} of {runs}")
                 if best is None or found.inertia < best.inertia:
                     best = found
             assert best is not None
-            if best.filled < self.n_clusters:
+            if best.filled < self.n_clusters_:
                 message = (
                     f"Number of distinct clusters ({best.filled}) found smaller than n_clusters "
-                    f"({self.n_clusters}). Possibly due to duplicate points in X."
+                    f"({self.n_clusters_}). Possibly due to duplicate points in X."
                 )
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
             self.cluster_centers_ = job.back(best.centres)
