@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from gpuclassic import plot as plot
     from gpuclassic._backend.cuda import CudaUnavailableError
-    from gpuclassic.cluster import KMeans
+    from gpuclassic.cluster import KChoice, KMeans, choose_k
     from gpuclassic.decomposition import PCA
     from gpuclassic.diagnostics import diagnose
     from gpuclassic.ensemble import (
@@ -57,6 +57,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "DensityNoveltyDetector",
     "GaussianNB",
+    "KChoice",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
@@ -68,6 +69,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "VotingClassifier",
+    "choose_k",
     "compare",
     "diagnose",
     "export_graphviz",
@@ -86,6 +88,7 @@ _HOMES = {
     "DecisionTreeRegressor": "tree",
     "DensityNoveltyDetector": "neighbors",
     "GaussianNB": "naive_bayes",
+    "KChoice": "cluster",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
@@ -99,6 +102,7 @@ _HOMES = {
     "RandomForestRegressor": "ensemble",
     "SVC": "svm",
     "VotingClassifier": "ensemble",
+    "choose_k": "cluster",
     "compare": "model_selection",
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
