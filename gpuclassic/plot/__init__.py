@@ -8,6 +8,7 @@ from gpuclassic._canvas import require_matplotlib
 require_matplotlib()
 
 from gpuclassic.plot._boosting import boosting_errors, boosting_weights
+from gpuclassic.plot._choice import k_criteria
 from gpuclassic.plot._classifiers import decision_regions, svm
 from gpuclassic.plot._density import density, mise_cost
 from gpuclassic.plot._distances import centroids, neighbors
@@ -22,6 +23,7 @@ __all__ = [
     "decision_regions",
     "density",
     "embedding",
+    "k_criteria",
     "mise_cost",
     "neighbors",
     "svm",

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from gpuclassic._backend.devices import to_host
 from gpuclassic._estimator import parameters as rules
 from gpuclassic.ensemble import AdaBoostClassifier
 from gpuclassic.plot import _style as style
-from gpuclassic.plot._frame import axes_or_new, bounds_of, frame
+from gpuclassic.plot._frame import axes_or_new, bounds_of, frame, whole_ticks
 from gpuclassic.plot._inputs import check_options
 from gpuclassic.plot._legend import Entry, add_legend, marker_entry, note_entry
 from gpuclassic.plot._models import Model, without_name_warnings
@@ -92,14 +91,15 @@ def boosting_weights(
     regions = predicted(view, learner.predict, classes, bounds, resolution)
 
     ax, drawn = axes_or_new(ax), _drawn_rows(weights)
-    points, is_wrong = view.points[drawn], is_wrong[drawn]
+    points, ringed = view.points[drawn], is_wrong[drawn]
     unit = min(marker_area(ax, len(drawn)) / weights.mean(), _AREAS[1] / weights.max())
     areas = np.maximum(unit * weights[drawn], _AREAS[0])
     draw_regions(ax, regions, bounds)
     entries = list(draw_classes(ax, points, codes[drawn], classes, areas=areas).values())
     size = (unit * weights.mean()) ** 0.5
     entries.append(marker_entry("mean weight", "o", color=style.GREY, ms=size, mew=0))
-    entries.append(draw_rings(ax, points[is_wrong], areas[is_wrong], "wrong"))
+    rings = draw_rings(ax, points[ringed], areas[ringed], "wrong")
+    entries.append(rings._replace(suffix=f" ({is_wrong.sum():,})"))
     if len(drawn) < len(weights):
         entries.append(note_entry(f"{len(drawn):,} of {len(weights):,}\nrows are drawn"))
     frame(ax, bounds, view.points, view.names)
@@ -111,8 +111,12 @@ def boosting_weights(
 
 
 def _staged_errors(fitted: Model, X: Any, y: Any) -> np.ndarray:
+    rows = fitted.transformed(X)
+    fitted.classes.codes(
+        y, rows.shape[0] if hasattr(rows, "shape") else len(rows)
+    )  # for its checks
     with without_name_warnings():
-        return 1 - np.array(list(fitted.last.staged_score(fitted.transformed(X), y)))
+        return 1 - np.array(list(fitted.last.staged_score(rows, y)))
 
 
 def boosting_errors(
@@ -168,7 +172,7 @@ def boosting_errors(
     chance = ax.axhline(1 - 1 / fitted.last.n_classes_, c=style.ink(), lw=0.8, ls="dotted")
     ax.set(xlabel="round", ylabel="error", xlim=(0.5, count + 0.5))
     ax.set_ylim(0, 1.05 * max(chance.get_ydata()[0], *(curve[1].max() for curve in curves), 0.01))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    whole_ticks(ax)
     if legend:
         add_legend(ax, [*entries, Entry(chance, "chance")])
     return ax

@@ -59,10 +59,13 @@ def _curve(ax: Axes, grid: np.ndarray, heights: np.ndarray, threshold: float | N
 
 
 def _contours(ax: Axes, grid: np.ndarray, logs: np.ndarray, offset: float | None) -> list[Entry]:
-    heights = np.exp(logs)
-    levels = MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(0, heights.max() or 1)[1:]
+    if not (heights := np.exp(logs)).any():
+        return []
+    levels = MaxNLocator(9, steps=[1, 2, 2.5, 5, 10]).tick_values(0, heights.max())[1:]
     shades = colormaps["Blues"](np.linspace(0.15, 0.7, len(levels) - 1))
     ax.contourf(grid[..., 0], grid[..., 1], heights, levels, colors=shades, zorder=0)
+    edges = colormaps["Blues"](np.linspace(0.45, 0.95, len(levels)))
+    ax.contour(grid[..., 0], grid[..., 1], heights, levels, colors=edges, linewidths=0.5, zorder=3)
     if offset is not None:  # in logarithms, which are nearly straight across a cell
         level_line(ax, grid, np.maximum(logs, offset - 50), offset, **_THRESHOLD)
     bands = zip(shades, levels[:-1], strict=True)
@@ -75,7 +78,7 @@ def _dots(ax: Axes, points: np.ndarray, is_novel: np.ndarray) -> list[Entry]:
     usual, novel = points[drawn][~is_novel[drawn]], points[is_novel]
     novel = novel[sample(len(novel), _MOST_DOTS)]
     if len(usual):
-        draw_points(ax, usual, style.SLATE, shrunk=0.25)
+        draw_points(ax, usual, style.SLATE, shrunk=0.25 if len(usual) <= 300 else 0.1)
     size = 0.8 * marker_area(ax, 20 * len(novel) + 1) ** 0.5 + 1
     ax.plot(*novel.T, linestyle="", markersize=size, zorder=5, **_CROSSES)
     count = len(usual) + len(novel)

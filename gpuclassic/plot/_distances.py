@@ -211,7 +211,8 @@ def neighbors(
         Or a pipeline that ends in one. It is drawn in the columns of that step.
     query : one row
     limits : "all", or a (low, high) for each column, optional
-        By default a neighbourhood that would be too small to see is shown close up.
+        By default a neighbourhood that would be too small to see is shown close up. Only the
+        rows within these limits are drawn.
     legend, ax
         As in :func:`decision_regions`.
 
@@ -238,7 +239,7 @@ def neighbors(
     near = view.points[chosen]
     ball = _ball(search, point, near[-1:])
     bounds = _around(view.points, limits, point, np.vstack([near, ball]))
-    # Markers are sized for the rows in view.
+    # Only the rows in view are drawn, so that a close-up of many still has markers.
     shown = ((view.points >= bounds[:, 0]) & (view.points <= bounds[:, 1])).all(axis=1)
     shown[chosen] = True
 
@@ -248,7 +249,8 @@ def neighbors(
     ax.add_collection(LineCollection(spokes, colors=style.GREY, linewidths=0.7, zorder=1))
     entries.append(draw_rings(ax, near, marker_area(ax, int(shown.sum())), "neighbours"))
     ax.plot(*ball.T, color=style.ink(), linewidth=0.9, linestyle="dashed", zorder=4)
-    frame(ax, bounds, view.points, view.names, to_scale=True)
+    drawn = np.where(shown[:, None], view.points, np.nan)  # the rest count as out of view
+    frame(ax, bounds, drawn, view.names, to_scale=True)
     if legend:
         add_legend(ax, entries, title)
     return ax

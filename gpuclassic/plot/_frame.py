@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from gpuclassic._canvas import write
 from gpuclassic._estimator.base import on_host
@@ -27,14 +28,19 @@ def axes_or_new(ax: Axes | None, columns: int = 2) -> Any:
     return new_figure((7.2, 4.8)).add_subplot(projection="3d" if columns == 3 else None)
 
 
-def near(values: np.ndarray) -> np.ndarray:
-    """All but a few values that lie so far out that they would squeeze the rest into a dot."""
+def whole_ticks(ax: Axes) -> None:
+    """For a horizontal axis that counts."""
+    ax.xaxis.set_major_locator(MaxNLocator(11, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def is_near(values: np.ndarray) -> np.ndarray:
+    """False for a few values that lie so far out that they would squeeze the rest into a dot."""
     if (count := len(values)) < 10:
-        return values
+        return np.ones(count, bool)
     few = max(1, min(count // 50, 5), count // 500)
     low, high = np.partition(values, [few, -few - 1])[[few, -few - 1]]
     reach = _FAR * (high - low) or np.inf
-    return values[(values >= low - reach) & (values <= high + reach)]
+    return (values >= low - reach) & (values <= high + reach)
 
 
 def _as_bounds(limits: Any, columns: int) -> np.ndarray:
@@ -69,7 +75,8 @@ def bounds_of(
     """
     if limits is not None and not isinstance(limits, str):
         return _as_bounds(limits, points.shape[1])
-    kept = [column if limits else near(column) for column in points.T]
+    shown = slice(None) if limits else np.all([is_near(column) for column in points.T], axis=0)
+    kept = [column[shown] for column in points.T]
     ends = np.array([[column.min() - reach, column.max() + reach] for column in kept]).T
     if including is not None:
         ends = np.concatenate([ends, including])

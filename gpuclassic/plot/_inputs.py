@@ -42,6 +42,8 @@ def column_names(X: Any) -> list[str] | None:
 
 def as_matrix(owner: str, X: Any, name: str = "X") -> Any:
     """Finite floats, where they were."""
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise ValueError(f"Input {name} is a lazy frame; pass {name}.collect().")
     if (frame := as_frame(X)) is not None:
         for column, dtype in frame.schema.items():
             if dtype.is_temporal() or dtype in (nw.String, nw.Categorical, nw.Enum):
@@ -60,11 +62,10 @@ def dense_on_host(rows: Any) -> np.ndarray:
 def as_points(owner: str, X: Any, widths: Collection[int], name: str = "X") -> np.ndarray:
     """Rows to draw, as float64 on the host."""
     matrix = as_matrix(owner, X, name)
-    if matrix.shape[1] not in widths:
-        raise ValueError(
-            f"{owner} draws {' or '.join(map(str, widths))} columns, but {name} has "
-            f"{matrix.shape[1]}. Choose the columns, or reduce them with PCA or UMAP."
-        )
+    if (width := matrix.shape[1]) not in widths:
+        allowed = " or ".join(map(str, widths))
+        advice = " Choose the columns, or reduce them with PCA or UMAP." * (width > max(widths))
+        raise ValueError(f"{owner} draws {allowed} columns, but {name} has {width}.{advice}")
     return dense_on_host(matrix)
 
 

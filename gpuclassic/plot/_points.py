@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from gpuclassic._canvas import room_in, write
 from gpuclassic.plot import _style as style
 from gpuclassic.plot._cloud import Cloud
-from gpuclassic.plot._frame import near
+from gpuclassic.plot._frame import is_near
 from gpuclassic.plot._inputs import Classes
 from gpuclassic.plot._legend import MOST_CLASSES, Entry, marker_entry, note_entry
 from gpuclassic.plot._tags import draw_tags
@@ -148,7 +148,7 @@ def colour_bar(ax: Any, scale: Any, name: str | None, **options: Any) -> Any:
 
 def draw_values(ax: Any, points: np.ndarray, values: np.ndarray) -> tuple[ScalarMappable, str]:
     """Return the scale of colours, and the ends at which a few far values lie beyond it."""
-    kept = near(values)
+    kept = values[is_near(values)]
     scale = ScalarMappable(Normalize(kept.min(), kept.max()), colormaps[style.SCALE])
     if kept.min() == kept.max():
         scale.set_clim(kept[0] - (abs(kept[0]) or 1) / 10, kept[0] + (abs(kept[0]) or 1) / 10)
@@ -157,13 +157,11 @@ def draw_values(ax: Any, points: np.ndarray, values: np.ndarray) -> tuple[Scalar
     return scale, ("neither", "min", "max", "both")[beyond]
 
 
-def value_entries(scale: ScalarMappable) -> list[Entry]:
+def value_entries(scale: Any) -> list[Entry]:
     """A scale of colours as part of a legend, where a colour bar would be in its way."""
     low, high = scale.get_clim()
     values = [v for v in MaxNLocator(6).tick_values(low, high)[::-1] if low <= v <= high]
-    return [
-        marker_entry(f"{value:.4g}", "o", color=scale.cmap(scale.norm(value))) for value in values
-    ]
+    return [marker_entry(f"{value:.4g}", "o", color=scale.to_rgba(value)) for value in values]
 
 
 def draw_rings(ax: Any, points: np.ndarray, areas: Any, text: str) -> Entry:

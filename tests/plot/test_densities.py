@@ -36,7 +36,7 @@ def test_the_dashed_contour_is_the_threshold(kernel, bandwidth):
     model = DensityNoveltyDetector(0.1, kernel=kernel, bandwidth=bandwidth)
     flagged = X[model.fit_predict(X) == -1]
     ax = plot.density(model, ax=axes())
-    [(line, is_dashed)] = contours(ax)
+    line, is_dashed = contours(ax)[-1]
     assert is_dashed
     assert_allclose(model.decision_function(line), 0, atol=0.02)
     assert_array_equal(ax.lines[0].get_xydata(), flagged)

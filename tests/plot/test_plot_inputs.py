@@ -127,6 +127,7 @@ WIDE, GAPPY = np.c_[X, X], np.where(X[0, 0] == X, np.nan, X)
         (lambda: plot.neighbors(KNeighborsClassifier().fit(X, y), [1]), "query has 1 col"),
         (lambda: plot.neighbors(KNeighborsClassifier().fit(X, np.c_[y, y]), QUERY), "one output"),
         (lambda: plot.boosting_errors(_boosted(X, y), X), "both X and y"),
+        (lambda: plot.boosting_errors(_boosted(X, y), X, y + 1), "label 3, which is not among"),
         (lambda: plot.density(KernelDensity().fit(WIDE)), "1 or 2 columns"),
         (lambda: plot.embedding(WIDE), "2 or 3 columns, but X has 4"),
         (lambda: plot.embedding(X, X[:, 0]), "continuous numbers as values"),

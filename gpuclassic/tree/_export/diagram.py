@@ -21,6 +21,7 @@ from gpuclassic.tree._export.layout import Layout, lay_out
 _LARGEST_FONT = 12.0
 _PADDING, _LINE_HEIGHT = 0.35, 1.22  # in units of the font size
 _HINTING = 1.06  # small letters are widened to whole pixels
+_SHARES = (1, 0.94, 0.88, 0.82, 0.76)
 _HIDDEN_FILL = "#e4e4e4"
 
 
@@ -40,13 +41,20 @@ class _Fitter(Artist):
         self._ax, self._layout, self._texts = ax, layout, texts
         self.set_in_layout(False)
 
-    def fit(self) -> None:
-        size = np.clip(self._layout.font_size(room_in(self._ax)), 1, _LARGEST_FONT)
+    def fit(self, share: float = 1) -> float:
+        """Set the font size to a share of the layout's, and return the layout's."""
+        size = self._layout.font_size(room_in(self._ax))
         for text in self._texts:
-            text.set_fontsize(size)
+            text.set_fontsize(np.clip(share * size, 1, _LARGEST_FONT))
+        return size
 
     def draw(self, renderer: Any) -> None:
-        self.fit()
+        """Letters that are rounded to whole pixels may come out too wide, and are then shrunk."""
+        for share in _SHARES:
+            room = renderer.points_to_pixels(self.fit(share)) * (self._layout.widths - _PADDING)
+            boxes = zip(self._texts, room, strict=False)
+            if all(text.get_window_extent(renderer).width <= most for text, most in boxes):
+                break
 
 
 class Diagram:

@@ -14,6 +14,7 @@ class Layout(NamedTuple):
     """In units of the font size, from the top left corner."""
 
     centres: np.ndarray
+    widths: np.ndarray
     #: For each depth, the middle of the gap below its boxes.
     gaps: np.ndarray
     size: np.ndarray
@@ -57,4 +58,4 @@ def lay_out(visits: Sequence[Visit], sizes: np.ndarray) -> Layout:
     gaps = np.cumsum(heights + _BELOW) - _BELOW / 2 + _BESIDE / 2
     down = (gaps - (heights + _BELOW) / 2)[depths]
     centres = np.stack([[across[visit.node] for visit in visits], down], axis=1)
-    return Layout(centres, gaps, np.array([np.ptp(outline) + _BESIDE, gaps[-1]]))
+    return Layout(centres, sizes[:, 0], gaps, np.array([np.ptp(outline) + _BESIDE, gaps[-1]]))
