@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from gpuclassic._algorithms.choosing.criteria import sample_size, survey
+from gpuclassic._algorithms.choosing.criteria import survey
 from gpuclassic._backend.devices import choose_device, device_of
 from gpuclassic._backend.progress import progress_bar
 from gpuclassic._backend.sparse import Matrix
@@ -27,7 +27,6 @@ _RULES = {
     "n_jobs": rules.N_JOBS,
 }
 _FORMATS = {"k": "d", "inertia": ".6g"}
-_SAMPLE_PASSES = 100
 
 
 def _cell(name: str, value: Any) -> str:
@@ -83,9 +82,8 @@ class KChoice:
 
 
 def survey_work(X: Matrix, ks: Sequence[int]) -> float:
-    """Roughly the multiply-adds of comparing ``ks``: one pass over X, and many over a sample."""
-    sampled = min(sample_size(ks) / X.shape[0], 1)
-    return X.size * sum(k + 8 for k in ks) * (1 + _SAMPLE_PASSES * sampled)
+    """Roughly the multiply-adds of the passes over X. The fits of a sample would not fill a GPU."""
+    return X.size * sum(k + 8 for k in ks)
 
 
 def _checked_ks(ks: Any) -> list[int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclassic._algorithms.choosing.gap import Gap, Structureless
+from gpuclassic._algorithms.choosing.gap import Structureless
 from gpuclassic._algorithms.choosing.ladder import Ladder
 from gpuclassic._algorithms.choosing.sample import Sample, draw_sample
 from gpuclassic._algorithms.choosing.silhouette import silhouettes
@@ -20,17 +20,12 @@ _ROWS_PER_CLUSTER = 64
 _SILHOUETTE_PAIRS = 1 << 22
 _SPLITS = 4
 _STABLE = 0.8
-_ERRORS = 4.0  # the standard errors by which a gap must exceed 0
 
 
 class Survey(NamedTuple):
     table: dict[str, np.ndarray]
     choices: dict[str, int]
     centres: dict[int, Array]
-
-
-def sample_size(ks: Sequence[int]) -> int:
-    return max(_LEAST_SAMPLE, _ROWS_PER_CLUSTER * max(ks))
 
 
 def elbow(ks: np.ndarray, inertias: np.ndarray) -> int:
@@ -68,21 +63,19 @@ def _gaps_and_passes(
     most = max(fits)
     if most == 1:
         return [0.0], [True]
-    one_box = Structureless(sample, whole, most, generator)
-    gaps = [one_box.gap(fit) if k > 1 else Gap(0.0, 0.0) for k, fit in fits.items()]
+    boxes = Structureless(sample, whole, most, generator)
+    gaps = [boxes.gap(fit) if k > 1 else 0.0 for k, fit in fits.items()]
     passes: list[bool] = []
-    coarse, boxes = whole, None
-    for (k, fit), strength, gap in zip(fits.items(), strengths, gaps, strict=True):
+    passed: Clustering | None = None  # the last to pass, until it has boxes
+    for (k, fit), strength in zip(fits.items(), strengths, strict=True):
         if k == 1 or strength <= _STABLE:
             passes.append(k == 1)
             continue
-        if coarse is not whole:
-            boxes = boxes or Structureless(sample, coarse, most, generator)
-            gap = boxes.gap(fit)
-        passes.append(gap.size > _ERRORS * gap.error)
-        if passes[-1]:
-            coarse, boxes = fit, None
-    return [gap.size for gap in gaps], passes
+        if passed is not None:
+            boxes = Structureless(sample, passed, most, generator)
+        passes.append(boxes.is_beaten_by(fit))
+        passed = fit if passes[-1] else None
+    return gaps, passes
 
 
 def survey(
@@ -95,7 +88,7 @@ def survey(
     """``ks`` ascend. Those above the number of distinct rows are left out."""
     stage, steps = "choosing k", _SPLITS + 3
     report(stage, 0, steps)
-    sample = draw_sample(X, weights, sample_size(ks), generator)
+    sample = draw_sample(X, weights, max(_LEAST_SAMPLE, _ROWS_PER_CLUSTER * max(ks)), generator)
     ladder = Ladder(sample.rows, sample.weights, max(ks), generator)
     if ks[0] > ladder.top:
         raise ValueError(

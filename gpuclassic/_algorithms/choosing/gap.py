@@ -5,8 +5,6 @@ its clusters becomes a uniform box with the same rows' weights and the same vari
 principal axis. k-means is blind to rotation, so the axes themselves are not needed.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpuclassic._algorithms.centre_distances import nearest_scores
@@ -14,11 +12,13 @@ from gpuclassic._algorithms.centring import Centred
 from gpuclassic._algorithms.choosing.ladder import Ladder
 from gpuclassic._algorithms.choosing.sample import Sample
 from gpuclassic._algorithms.kmeans import Clustering
-from gpuclassic._backend.devices import Array, device_of, to_host
+from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._ops.sums import ordered_sum
 
-_REFERENCES = 6
+_FEW_SETS, _MANY_SETS = 5, 24
+#: The standard deviations by which a gap must exceed 0, as measured on few sets and on many.
+_CLEARLY, _BEYOND_CHANCE = 12.0, 4.0
 _AXES = 24  # beyond these, variance counts as noise that no centre takes up
 _POWER_STEPS = 3
 #: Shares of the variance are rounded to this, which drops the bits in which devices differ. No
@@ -27,11 +27,8 @@ _GRAIN = 2.0**-20 * 2**0.5
 _APART = 8.0  # between boxes, in standard deviations of the longest side
 
 
-class Gap(NamedTuple):
-    """``mean(log(structureless inertia)) - log(inertia)``, and its standard error under no gap."""
-
-    size: float
-    error: float
+def _rounded(shares: np.ndarray) -> np.ndarray:
+    return _GRAIN * np.maximum(np.rint(shares / _GRAIN), 0)
 
 
 def _axis_scatters(cluster: Sample, centre: Array, generator: np.random.RandomState) -> np.ndarray:
@@ -57,49 +54,60 @@ def _unit_box(weights: np.ndarray, columns: int, generator: np.random.RandomStat
 
 
 class Structureless:
-    """Data like ``sample``, with no more structure than ``coarse`` has found in it."""
+    """Sets of data like ``sample``, with no more structure than ``coarse`` has found in it."""
 
     def __init__(
         self, sample: Sample, coarse: Clustering, most: int, generator: np.random.RandomState
     ) -> None:
-        device, (count, columns) = device_of(sample.weights), sample.rows.shape
-        xp, axes = device.xp, min(columns, _AXES)
+        self._sample, self._most, self._generator = sample, most, generator
+        self._references: list[Ladder] = []
+        self._weights: list[np.ndarray] = []
+        self._noise = 0.0
+        xp, variances = namespace(sample.weights), []
         scores = nearest_scores(sample.rows, coarse.centres, coarse.labels) * sample.weights
-        weights, variances, self._noise = [], [], 0.0
         for label in range(coarse.centres.shape[0]):
             members = xp.nonzero(coarse.labels == label)[0]
             if not members.shape[0]:
                 continue
             cluster, total = sample.take(members), float(ordered_sum(xp.take(scores, members)))
             shares = _axis_scatters(cluster, coarse.centres[label, :], generator) / (total or 1)
-            self._noise += total * _GRAIN * max(round((1 - shares.sum()) / _GRAIN), 0)
-            weights.append(to_host(cluster.weights))
-            shares = _GRAIN * np.maximum(np.rint(shares / _GRAIN), 0)
-            variances.append(shares * (total / weights[-1].sum()))
+            self._noise += total * float(_rounded(1 - shares.sum()))
+            self._weights.append(to_host(cluster.weights))
+            variances.append(_rounded(shares) * (total / self._weights[-1].sum()))
         self._unit = float(np.max(variances)) or 1.0
-        self._rows, self._boxes = count, len(weights)
+        self._deviations = np.sqrt(np.array(variances) / self._unit)
 
-        def reference() -> Ladder:
-            boxes = [
-                _unit_box(own, axes, generator) * np.sqrt(variance / self._unit)
-                for own, variance in zip(weights, variances, strict=True)
-            ]
-            for place, box in enumerate(boxes):
-                box[:, 0] += place * _APART
-            rows = xp.astype(device.put(np.concatenate(boxes)), sample.rows.dtype)
-            return Ladder(rows, device.put(np.concatenate(weights)), most, generator)
+    def _reference(self) -> Ladder:
+        device, boxes = device_of(self._sample.weights), []
+        for weights, deviations in zip(self._weights, self._deviations, strict=True):
+            box = _unit_box(weights, len(deviations), self._generator) * deviations
+            box[:, 0] += len(boxes) * _APART
+            boxes.append(box)
+        rows = device.xp.astype(device.put(np.concatenate(boxes)), self._sample.rows.dtype)
+        return Ladder(rows, device.put(np.concatenate(self._weights)), self._most, self._generator)
 
-        self._references = [reference() for _ in range(_REFERENCES)]
+    def _gaps(self, fit: Clustering, count: int) -> np.ndarray:
+        """``log(structureless inertia) - log(inertia)``, for each of ``count`` sets."""
+        k, rows = fit.centres.shape[0], self._sample.rows.shape[0]
+        if k == rows:
+            return np.zeros(count)
+        self._references += [self._reference() for _ in range(count - len(self._references))]
+        inertias = np.array([each.clustering(k).inertia for each in self._references[:count]])
+        inertias = inertias * self._unit + self._noise * (rows - k) / (rows - len(self._weights))
+        if not inertias.all():
+            return np.zeros(count)
+        return np.log(inertias / fit.inertia) if fit.inertia else np.full(count, np.inf)
 
-    def gap(self, fit: Clustering) -> Gap:
+    def gap(self, fit: Clustering) -> float:
         """``fit`` has more clusters than the coarse clustering."""
-        k = fit.centres.shape[0]
-        noise = self._noise * (self._rows - k) / (self._rows - self._boxes)
-        inertias = np.array([each.clustering(k).inertia for each in self._references])
-        inertias = inertias * self._unit + noise
-        if k == self._rows or not inertias.all():
-            return Gap(0.0, 0.0)
-        if fit.inertia == 0:
-            return Gap(np.inf, 0.0)
-        logs = np.log(inertias / fit.inertia)
-        return Gap(float(logs.mean()), float(logs.std(ddof=1)) * (1 + 1 / len(logs)) ** 0.5)
+        return float(self._gaps(fit, _FEW_SETS).mean())
+
+    def is_beaten_by(self, fit: Clustering) -> bool:
+        """Whether the gap is more than chance. A close call is settled by more sets."""
+        gaps = self._gaps(fit, _FEW_SETS)
+        if np.isinf(gaps).any() or gaps.mean() > _CLEARLY * gaps.std(ddof=1):
+            return True
+        if gaps.mean() <= gaps.std(ddof=1):
+            return False
+        gaps = self._gaps(fit, _MANY_SETS)
+        return bool(gaps.mean() > _BEYOND_CHANCE * gaps.std(ddof=1))
