@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from gpuclassic._backend.devices import to_host
+from gpuclassic._backend.devices import device_of, to_host
 from gpuclassic._backend.sparse import Csr, dense
 from gpuclassic._canvas import AXES
 from gpuclassic._estimator import parameters as rules
@@ -50,13 +50,15 @@ def as_matrix(owner: str, X: Any, name: str = "X") -> Any:
                 raise ValueError(
                     f"{owner} draws numbers, but column {column!r} of {name} holds {dtype} values."
                 )
-    return in_range(as_floats(X, owner, name=name), owner, fitting=False, name=name)
+    with device_of(X).active():
+        return in_range(as_floats(X, owner, name=name), owner, fitting=False, name=name)
 
 
 def dense_on_host(rows: Any) -> np.ndarray:
     """Rows of any kind, as float64."""
-    matrix = rows if isinstance(rows, Csr) else as_floats(rows, "plot")
-    return to_host(dense(matrix)).astype(np.float64, copy=False)
+    with device_of(rows).active():
+        matrix = rows if isinstance(rows, Csr) else as_floats(rows, "plot")
+        return to_host(dense(matrix)).astype(np.float64, copy=False)
 
 
 def as_points(owner: str, X: Any, widths: Collection[int], name: str = "X") -> np.ndarray:

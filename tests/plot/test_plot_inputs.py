@@ -13,68 +13,27 @@ from sklearn.exceptions import NotFittedError
 
 from gpuclassic import (
     SVC,
-    AdaBoostClassifier,
     DecisionTreeClassifier,
-    DensityNoveltyDetector,
     GaussianNB,
     KernelDensity,
     KMeans,
     KNeighborsClassifier,
-    NearestCentroid,
     plot,
 )
-from tests.plot.drawn import AWKWARD, axes, blobs, legend, markers, notes, places
-
-X, y = blobs(rows=30)
-QUERY = [-5.0, -2.0]
-COARSE = {"resolution": 6}
-
-
-def _boosted(X, y):
-    return AdaBoostClassifier(n_estimators=2).fit(X, y)
-
-
-#: Each picture, from some rows and their classes to its arguments and options.
-CALLS = {
-    "decision_regions": lambda X, y: ((GaussianNB().fit(X, y), X, y), COARSE),
-    "svm": lambda X, y: ((SVC().fit(X, y), X, y), COARSE),
-    "centroids": lambda X, y: ((NearestCentroid().fit(X, y), X, y, QUERY), COARSE),
-    "neighbors": lambda X, y: ((KNeighborsClassifier().fit(X, y), QUERY), {"limits": "all"}),
-    "boosting_weights": lambda X, y: ((_boosted(X, y), X, y), COARSE),
-    "boosting_errors": lambda X, y: ((_boosted(X, y), X, y), {}),
-    "density": lambda X, y: ((DensityNoveltyDetector(0.1).fit(X), X), COARSE),
-    "mise_cost": lambda X, y: ((KernelDensity(bandwidth="mise").fit(X),), {}),
-    "clusters": lambda X, y: ((KMeans(3, random_state=0).fit(X), X), COARSE),
-    "embedding": lambda X, y: ((X, y), {}),
-    "tree": lambda X, y: ((DecisionTreeClassifier(max_depth=2).fit(X, y),), {}),
-}
-PLANES = [name for name in CALLS if name not in ("boosting_errors", "mise_cost", "tree")]
-
-
-def _draw(name, X, y, **more):
-    arguments, options = CALLS[name](X, y)
-    return getattr(plot, name)(*arguments, **options, **more, ax=axes())
-
-
-def _assert_same(ax, expected):
-    lines, dots = (lambda ax: [own.get_xydata() for own in ax.lines]), markers
-    for ours, theirs in zip(lines(ax), lines(expected), strict=True):
-        assert_allclose(ours, theirs, rtol=1e-6)
-    for ours, theirs in zip(dots(ax), dots(expected), strict=True):
-        assert_allclose(places(ours), places(theirs))
-    assert notes(ax) == notes(expected)
+from tests.plot.calls import CALLS, PLANES, QUERY, X, assert_same, boosted, draw, y
+from tests.plot.drawn import AWKWARD, axes, legend, markers, places
 
 
 @pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("library", ["strict", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_device_arrays_give_the_picture_of_lists(name, library, request):
     device = request.getfixturevalue(library)
-    _assert_same(_draw(name, device.put(X), device.put(y)), _draw(name, X.tolist(), y.tolist()))
+    assert_same(draw(name, device.put(X), device.put(y)), draw(name, X.tolist(), y.tolist()))
 
 
 @pytest.mark.parametrize("name", ["svm", "neighbors", "clusters"])
 def test_sparse_rows_give_the_same_markers(name):
-    sparse, dense = (markers(_draw(name, rows, y))[0] for rows in (scipy.sparse.csr_array(X), X))
+    sparse, dense = (markers(draw(name, rows, y))[0] for rows in (scipy.sparse.csr_array(X), X))
     assert_allclose(places(sparse), places(dense))
 
 
@@ -84,7 +43,7 @@ def test_sparse_rows_give_the_same_markers(name):
 def test_frames_name_the_axes_without_a_warning(name, library):
     frames = pytest.importorskip(library)
     table = frames.DataFrame({"width": X[:, 0], "height": X[:, 1]})
-    ax = _draw(name, table, frames.Series(np.array(["a", "b", "c"])[y].tolist()), legend=False)
+    ax = draw(name, table, frames.Series(np.array(["a", "b", "c"])[y].tolist()), legend=False)
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_legend()) == ("width", "height", None)
 
 
@@ -92,7 +51,7 @@ def test_frames_name_the_axes_without_a_warning(name, library):
 def test_text_is_shown_as_it_is_typed(name):
     pandas = pytest.importorskip("pandas")
     table = pandas.DataFrame(X, columns=["$a$", r"$\b$"])
-    ax = _draw(name, table, pandas.Series(np.array(AWKWARD)[y], name="$k$"))
+    ax = draw(name, table, pandas.Series(np.array(AWKWARD)[y], name="$k$"))
     file = io.StringIO()
     with rc_context({"svg.fonttype": "none"}):
         ax.figure.savefig(file, format="svg")
@@ -126,8 +85,8 @@ WIDE, GAPPY = np.c_[X, X], np.where(X[0, 0] == X, np.nan, X)
         (lambda: plot.neighbors(KNeighborsClassifier().fit(X, y), X), "one row, but has 30"),
         (lambda: plot.neighbors(KNeighborsClassifier().fit(X, y), [1]), "query has 1 col"),
         (lambda: plot.neighbors(KNeighborsClassifier().fit(X, np.c_[y, y]), QUERY), "one output"),
-        (lambda: plot.boosting_errors(_boosted(X, y), X), "both X and y"),
-        (lambda: plot.boosting_errors(_boosted(X, y), X, y + 1), "label 3, which is not among"),
+        (lambda: plot.boosting_errors(boosted(X, y), X), "both X and y"),
+        (lambda: plot.boosting_errors(boosted(X, y), X, y + 1), "label 3, which is not among"),
         (lambda: plot.density(KernelDensity().fit(WIDE)), "1 or 2 columns"),
         (lambda: plot.embedding(WIDE), "2 or 3 columns, but X has 4"),
         (lambda: plot.embedding(X, X[:, 0]), "continuous numbers as values"),
