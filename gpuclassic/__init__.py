@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from gpuclassic import plot as plot
     from gpuclassic._backend.cuda import CudaUnavailableError
-    from gpuclassic.cluster import KMeans
+    from gpuclassic.cluster import KChoice, KMeans, choose_k
     from gpuclassic.decomposition import PCA
     from gpuclassic.diagnostics import diagnose
     from gpuclassic.ensemble import (
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
         DecisionTreeRegressor,
         export_graphviz,
         export_text,
+        plot_tree,
     )
 
 __all__ = [
@@ -57,6 +59,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "DensityNoveltyDetector",
     "GaussianNB",
+    "KChoice",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
@@ -68,10 +71,12 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "VotingClassifier",
+    "choose_k",
     "compare",
     "diagnose",
     "export_graphviz",
     "export_text",
+    "plot_tree",
 ]
 
 _HOMES = {
@@ -85,6 +90,7 @@ _HOMES = {
     "DecisionTreeRegressor": "tree",
     "DensityNoveltyDetector": "neighbors",
     "GaussianNB": "naive_bayes",
+    "KChoice": "cluster",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
@@ -99,17 +105,19 @@ _HOMES = {
     "SVC": "svm",
     "UMAP": "manifold",
     "VotingClassifier": "ensemble",
+    "choose_k": "cluster",
     "compare": "model_selection",
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
     "export_text": "tree",
+    "plot_tree": "tree",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _HOMES.values():
+    if name in (*_HOMES.values(), "plot"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
