@@ -42,6 +42,7 @@ INTELEX = Contender("intelex", "sklearnex")
 FAISS = Contender("faiss", "faiss")
 SCIPY = Contender("SciPy", "scipy")
 STATSMODELS = Contender("statsmodels", "statsmodels")
+UMAP_LEARN = Contender("umap-learn", "umap", compiles=True)
 
 OURS_ON_GPU = replace(OURS, options={"device": "cuda"}, arrays="cupy")
 CUML = Contender("cuML", "cuml", {"output_type": "cupy"}, arrays="cupy", compiles=True)

@@ -28,6 +28,10 @@ class Data:
     def astype(self, dtype: type) -> Self:
         return replace(self, X=self.X.astype(dtype), queries=self.queries.astype(dtype))
 
+    def with_queries_as_rows(self) -> Self:
+        X, y = np.concatenate([self.X, self.queries]), np.concatenate([self.y, self.query_labels])
+        return replace(self, X=X, y=y, queries=X[:0], query_labels=y[:0])
+
     def as_frames(self) -> Self:
         from pandas import DataFrame
 

@@ -13,6 +13,7 @@ from benchmarks.contenders import (
     SCIPY,
     SKLEARN,
     STATSMODELS,
+    UMAP_LEARN,
     Contender,
 )
 from benchmarks.datasets import Data, Datasets
@@ -20,6 +21,7 @@ from benchmarks.tasks.base import Task
 from benchmarks.tasks.bayes import ClassifyTable
 from benchmarks.tasks.density import BandwidthSearch, Density
 from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
+from benchmarks.tasks.maps import Map, Place
 from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, FitPlanes, Model, Predict
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
@@ -116,6 +118,9 @@ CPU_JOBS = (
 
     Job("pca/images", PCA(50), lambda d: d.fashion(), _PEERS, 1),
     Job("pca/digits", PCA(10), lambda d: d.digits(), _PEERS, 1),
+
+    Job("umap/images", Map(), lambda d: d.fashion(20_000), (UMAP_LEARN,), 3),
+    Job("umap/digits", Map(), lambda d: d.digits(), (UMAP_LEARN,), 3),
 
     Job("density/3-columns", Density(0.3),
         lambda d: d.blobs(50_000, 3, 10, queries=10_000), _DENSITY_PEERS, 10),
@@ -236,6 +241,17 @@ EXTRA_JOBS = (
     Job("pca/wide", PCA(20), lambda d: d.low_rank(2_000, 20_000),
         (SKLEARN, INTELEX.using(svd_solver="randomized"), FAISS), 1),
 
+    Job("umap/all-images", Map(),
+        lambda d: d.fashion(queries=10_000).with_queries_as_rows(), (UMAP_LEARN,), 3),
+    Job("umap/half-million", Map(), lambda d: d.low_rank(500_000, 50), (UMAP_LEARN,), 1),
+    Job("umap/no-structure", Map(), lambda d: d.normal(100_000, 50), (UMAP_LEARN,), 3),
+    Job("umap/few-columns", Map(),
+        lambda d: d.blobs(50_000, 3, 10, spread=3).astype(np.float64), (UMAP_LEARN,), 3),
+    Job("umap/transform", Place(), lambda d: d.fashion(20_000, queries=10_000), (UMAP_LEARN,), 3),
+    # Not umap-learn's default, but its quickest way, and a different objective.
+    Job("umap/against-adam", Map(),
+        lambda d: d.fashion(20_000), (UMAP_LEARN.using(optimizer="adam"),)),
+
     Job("density/float64", Density(0.3),
         lambda d: d.blobs(50_000, 3, 10, queries=10_000).astype(np.float64), _DENSITY_PEERS, 10),
     Job("density/one-column", Density(0.1),
@@ -324,6 +340,9 @@ GPU_JOBS = (
         (CUML.on_share(0.01), SCIPY.on_share(0.0001)), target_ms=600),
     Job("svm/all-images", Fit(_SVC), lambda d: d.fashion(queries=5_000),
         (CUML, SKLEARN.left_out("it takes minutes")), target_ms=1500),
+    Job("umap/all-images", Map(), lambda d: d.fashion(queries=10_000).with_queries_as_rows(),
+        (CUML,), target_ms=500),
+    Job("umap/million", Map(), lambda d: d.low_rank(1_000_000, 50), (CUML,), target_ms=8000),
     Job("tree/million", Fit(_TREE), lambda d: d.tangled(1_000_000, 50),
         (SKLEARN.left_out("it takes minutes"),)),
     Job("neighbors/classify-images", ClassifyByNeighbors(),
