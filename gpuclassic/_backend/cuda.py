@@ -1,12 +1,8 @@
 """Import CuPy, and find out whether a card really works."""
 
-import atexit
 import functools
 import importlib.util
 import os
-import shutil
-import tempfile
-from pathlib import Path
 from typing import Any
 
 _INSTALL = (
@@ -33,12 +29,10 @@ def is_installed() -> bool:
 
 
 def cupy() -> Any:
-    """The CuPy module. It cannot be imported without a cache folder, so a job with no home gets
-    a private one that lasts as long as the process."""
-    home = Path(os.path.expanduser("~"))
-    if "CUPY_CACHE_DIR" not in os.environ and not os.access(home, os.W_OK):
-        folder = os.environ["CUPY_CACHE_DIR"] = tempfile.mkdtemp(prefix="cupy-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    """The CuPy module. In a job with no home, it keeps its compiled kernels in memory."""
+    if "CUPY_CACHE_DIR" not in os.environ and not os.access(os.path.expanduser("~"), os.W_OK):
+        # CuPy cannot be imported unless this folder exists, though it then never opens it.
+        os.environ.update(CUPY_CACHE_IN_MEMORY="1", CUPY_CACHE_DIR=os.path.dirname(__file__))
     import cupy
 
     return cupy

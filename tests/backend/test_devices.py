@@ -1,4 +1,6 @@
+import os
 import pickle
+import sys
 import warnings
 
 import numpy as np
@@ -115,3 +117,14 @@ def test_pickles_hold_host_arrays_only(kind, device):
     np.testing.assert_allclose(
         restored[1] if method == "kneighbors" else restored, to_host(expected), atol=1e-12
     )
+
+
+def test_cupy_needs_no_writable_folder(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "cupy", object())
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)})
+    cuda.cupy()
+    assert "CUPY_CACHE_DIR" not in os.environ
+    tmp_path.rmdir()
+    cuda.cupy()
+    assert os.environ["CUPY_CACHE_IN_MEMORY"] == "1"
+    assert os.path.isdir(os.environ["CUPY_CACHE_DIR"])

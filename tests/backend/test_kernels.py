@@ -157,6 +157,8 @@ def step(value):
 """
 
 _SCRIPT = """
+import os
+from unittest import mock
 import numpy as np
 from formulas import step
 from numba.core import event
@@ -168,6 +170,8 @@ def apply(values):
     for item in lane_items():
         values[item] = step(values[item])
 
+if failing := os.environ.get("FAILS"):
+    mock.patch(failing, side_effect=OSError).start()
 values = np.array([10])
 with event.install_recorder("numba:compile") as compilations:
     apply.launch(1, values)
@@ -193,6 +197,14 @@ class TestTheDiskCache:
         assert run("+", 1) == "11 cached"
         assert run("-", 1) == "9 compiled"
         assert run("-", 2) == "8 compiled"
+
+    def test_it_is_read_where_it_cannot_be_written(self, run):
+        assert run("+", 1) == "11 compiled"
+        assert run("+", 1, FAILS="tempfile.TemporaryFile") == "11 cached"
+        assert run("+", 2, FAILS="tempfile.TemporaryFile") == "12 compiled"
+
+    def test_a_full_disk_is_harmless(self, run):
+        assert run("+", 1, FAILS="os.replace") == "11 compiled"
 
     @pytest.mark.skipif(sys.platform == "win32", reason="the user's cache cannot be redirected")
     def test_having_nowhere_to_write_is_harmless(self, run, tmp_path):

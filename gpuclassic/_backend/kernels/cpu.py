@@ -12,6 +12,7 @@ import numpy as np
 
 from gpuclassic._backend import threads
 from gpuclassic._backend.kernels import cpu_intrinsics, language
+from gpuclassic._backend.kernels.cpu_cache import keep_on_disk
 from gpuclassic._backend.kernels.launch import Launch, Variant
 from gpuclassic._backend.kernels.source import Source
 
@@ -64,11 +65,8 @@ def _helper(source: Source) -> Any:
 
 class CpuTarget:
     def build(self, variant: Variant) -> Launch:
-        function = _function(variant.source)
-        try:
-            compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
-        except RuntimeError:  # no folder is writable, so each process compiles for itself
-            compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(nogil=True, **_OPTIONS)(_function(variant.source))
+        keep_on_disk(compiled)
         divisible = not variant.source.uses(language.atomic_add)
 
         def launch(items: int, cost: float, arguments: Sequence[Any]) -> None:
