@@ -74,7 +74,8 @@ def test_kernels_can_be_switched_off(kind, monkeypatch):
     monkeypatch.setenv("GPUCLASSIC_KERNELS", "0")
     monkeypatch.delattr(Kernel, "launch")
     model = build(kind).fit(abs(X), y)
-    method = next(name for name in ("score", "score_samples", "kneighbors") if hasattr(model, name))
+    methods = ("score", "score_samples", "kneighbors", "transform")
+    method = next(name for name in methods if hasattr(model, name))
     assert np.isfinite(
         model.score(abs(X), y) if method == "score" else getattr(model, method)(X)
     ).all()
