@@ -47,7 +47,13 @@ def _probes_needed(
     xp, drawn = device.xp, generator.permutation(references.count)[:_PILOT].astype(np.int64)
     pilot = xp.take(X, device.put(drawn), axis=0)
     true = nearest(references, pilot, k + 1).indices[:, 1:]
-    homes = nearest(centres, xp.take(X, xp.reshape(true, (-1,)), axis=0), 1).indices
+    listed = xp.reshape(true, (-1,))
+
+    def home(block: slice) -> Array:
+        return nearest(centres, xp.take(X, listed[block], axis=0), 1).indices
+
+    blocks = row_blocks(device, listed.shape[0], 8 * X.shape[1])
+    homes = fill_rows(device, home, blocks, (1,), xp.int64)
     ranks = xp.argsort(nearest(centres, pilot, centres.count).indices, axis=1, stable=False)
     needed = np.sort(
         to_host(xp.take_along_axis(ranks, xp.reshape(homes, true.shape), axis=1)), None

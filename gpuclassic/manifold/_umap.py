@@ -32,7 +32,9 @@ _TRANSFORM_EPOCHS = 30
 _UNIT = rules.real("a number from 0 to 1", lambda value: 0 <= value <= 1)
 _MODERATE = rules.real("a number from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6)
 _OPTIONS = rules.instance("a dict", dict) + rules.NONE
-_NOT_BUILT = (rules.Alternative("False, as densMAP is not built", lambda value: value is False),)
+_NOT_BUILT = (
+    rules.Alternative("False, as densMAP is not built", lambda v: v is False or v is np.False_),
+)
 _KNN = rules.Alternative(
     "a tuple of indices and distances, with or without a search index",
     lambda v: isinstance(v, tuple | list) and len(v) in (2, 3) and (v[0] is None) == (v[1] is None),
@@ -247,8 +249,14 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             return X
         if isinstance(X, Csr):
             raise ValueError("Metric 'correlation' is not valid for sparse input. Use 'cosine'.")
-        means = projected(X, np.ones(X.shape[1])) / X.shape[1]
-        return device_of(X).xp.astype(widen(X) - means[:, None], X.dtype)
+        device, ones = device_of(X), np.ones(X.shape[1])
+
+        def centred(block: slice) -> Array:
+            rows = widen(X[block, :]) - widen(X[block, :1])  # a constant row becomes exactly zero
+            return rows - (projected(rows, ones) / X.shape[1])[:, None]
+
+        blocks = row_blocks(device, X.shape[0], 24 * X.shape[1])
+        return fill_rows(device, centred, blocks, X.shape[1:], X.dtype)
 
     def _target(self, y: Any, job: Job) -> tuple[Array | None, Array | None]:
         """The checked ``y``, and a number for each row that is equal where ``y`` is."""
@@ -287,14 +295,15 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             return _supplied.stored_neighbours(references, X, k, is_own=True)
         return nearest_others(references, k, generator, self.force_approximation_algorithm)
 
-    def _supervised(self, graph: Graph, target: Array, generator: np.random.RandomState) -> Graph:
+    def _supervised(
+        self, graph: Graph, target: Array, tags: Array, generator: np.random.RandomState
+    ) -> Graph:
         if self.target_metric == "categorical":
             return fuzzy.with_classes(graph, target, float(self.target_weight))
         size = self.n_neighbors if self.target_n_neighbors == -1 else self.target_n_neighbors
         references = References(target, Metric(ALIASES.get(self.target_metric, self.target_metric)))
         found = nearest_others(references, min(int(size), graph.count) - 1, generator)
-        other = fuzzy.fuzzy_graph(found, 1.0, 1.0)[0]
-        return fuzzy.with_target_graph(graph, other, float(self.target_weight))
+        return fuzzy.with_target(graph, found, tags, float(self.target_weight))
 
     def _start(self, graph: Graph, X: Matrix, generator: np.random.RandomState) -> Array:
         dimensions = int(self.n_components)
@@ -325,8 +334,9 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             )
             twins = fuzzy.lowest_twins(found) if y is None else device.arange(graph.count)
             del found
-            if target is not None:
-                graph = self._supervised(graph, xp.take(target, kept, axis=0), generator)
+            if tags is not None:
+                target = xp.take(target, kept, axis=0)
+                graph = self._supervised(graph, target, tags[kept], generator)
             report("start", 0, 1)
             X = references.points.rows
             begin = self._start(graph, X, generator) if is_named else xp.take(begin, kept, axis=0)

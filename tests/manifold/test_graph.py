@@ -115,6 +115,20 @@ def test_a_numeric_target_is_intersected_with_the_data(weight, rng):
     assert_allclose(found, reconnected(both), atol=1e-6)
 
 
+@pytest.mark.parametrize("levels", [1, 3])
+def test_a_target_of_few_values_keeps_the_neighbours_that_share_one(levels):
+    y = np.arange(len(X)) % levels
+    wanted = reconnected(GRAPH * np.where(y == y[:, None], 1, 1e-4))
+    assert_allclose(graph_of(X, y, target_metric="l2"), wanted, atol=1e-6)
+
+
+def test_a_rare_value_of_a_target_still_finds_its_own_neighbours():
+    y = np.r_[np.zeros(100), 100 + np.arange(20)]
+    graph = graph_of(X, y, target_metric="l2")
+    assert_array_equal(graph[:100, :100] > 0, GRAPH[:100, :100] > 0)
+    assert (np.diag(graph[100:, 100:], 1) > 0).all()
+
+
 def test_a_copy_is_joined_to_its_first_and_leaves_the_rest_of_the_graph_alone():
     rows = np.r_[0:50, [3] * 40, 50:120, 7]
     graph, firsts = graph_of(X[rows]), np.r_[0:50, 90:160]

@@ -60,6 +60,15 @@ def test_a_large_group_is_not_squeezed_by_a_small_far_one(rng):
     assert (np.ptp(start_of(X).embedding_[:2000], axis=0) > 7).all()
 
 
+def test_clumps_that_hang_by_faint_edges_do_not_flatten_the_start(rng):
+    sheet = rng.uniform(size=(600, 2)) * [1.5, 1]
+    clumps = np.repeat([[4, 0], [-3, 0], [0, 4]], 8, axis=0) + 0.1 * rng.normal(size=(24, 2))
+    model = start_of(np.r_[sheet, clumps])
+    assert connected_components(model.graph_)[0] == 1
+    for found, wanted in zip(model.embedding_[:600].T, sheet.T, strict=True):
+        assert abs(spearmanr(found, wanted)[0]) > 0.9
+
+
 def test_groups_in_a_row_start_in_their_order():
     X, y = make_blobs(400, centers=[[0, 0], [50, 0], [100, 0], [150, 0]], random_state=0)
     start = start_of(X, n_components=1).embedding_[:, 0]

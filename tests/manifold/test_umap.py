@@ -15,6 +15,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from gpuclassic import SVC, UMAP, KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from gpuclassic._algorithms.umap import layout
 from gpuclassic._backend import threads
 
 DIGITS, LABELS = load_digits(return_X_y=True)
@@ -81,6 +82,17 @@ def test_a_seed_gives_the_same_bits_for_any_threads_and_blocks(monkeypatch):
     assert not np.allclose(run(1, seed=1), alone)
     monkeypatch.setenv("GPUCLASSIC_BLOCK_MIB", "0.2")
     assert_array_equal(run(2), alone)
+
+
+def test_more_rows_than_a_key_can_number_get_the_same_map(monkeypatch):
+    wanted = UMAP(n_epochs=5, random_state=0).fit_transform(NEW[:256])
+    monkeypatch.setattr(layout, "_KEY_BITS", 32)  # which leaves room for 64 rows
+    assert_array_equal(UMAP(n_epochs=5, random_state=0).fit_transform(NEW[:256]), wanted)
+
+
+def test_constant_rows_are_one_point_under_correlation(rng):
+    X = np.r_[NEW[:50, :61], np.ones((40, 61)) * rng.uniform(size=(40, 1))]
+    assert not pdist(UMAP(metric="correlation", n_epochs=5).fit_transform(X)[50:]).any()
 
 
 def test_a_row_is_placed_alike_alone_and_in_any_batch(rng):

@@ -101,12 +101,29 @@ def with_classes(graph: Graph, classes: Array, weight: float) -> Graph:
     return _reconnected(graph.with_data(graph.data * xp.exp(-apart)))
 
 
-def with_target_graph(graph: Graph, target: Graph, weight: float) -> Graph:
-    """The weighted intersection with the graph of a numeric target.
+def _target_graph(graph: Graph, near: Neighbours, values: Array) -> Graph:
+    """Where more rows share a value than ``near`` can list, its choice among them is arbitrary.
 
-    An edge that only one graph has is taken to be very weak in the other.
+    Those that ``graph`` joins are chosen instead.
     """
-    if graph.size == 0 or target.size == 0:
+    xp, target = graph.held_by.xp, fuzzy_graph(near, 1.0, 1.0)[0]
+    if not xp.any(is_crowded := near.distances[:, -1] == 0):
+        return target
+
+    def is_tie(edges: Graph) -> Array:
+        return is_crowded[edges.rows] & (values[edges.rows] == values[edges.columns])
+
+    ties, rest = graph.with_data(xp.astype(is_tie(graph), xp.float64)), target.only(~is_tie(target))
+    return combined(ties, rest, maximum) if rest.size else ties.only(ties.data > 0)
+
+
+def with_target(graph: Graph, near: Neighbours, values: Array, weight: float) -> Graph:
+    """The weighted intersection with the graph of a numeric target, whose neighbours are ``near``.
+
+    ``values`` are equal where the target is. An edge that only one graph has is taken to be very
+    weak in the other.
+    """
+    if graph.size == 0 or (target := _target_graph(graph, near, values)).size == 0:
         return graph
     xp, heavier = graph.held_by.xp, max(weight, 1 - weight)
     least = max(float(xp.min(graph.data)) / 2, 1e-8)

@@ -62,6 +62,12 @@ class Graph(Csr):
         graph.segments = self.segments
         return graph
 
+    def only(self, is_kept: Array) -> "Graph":
+        """The graph of some of the edges."""
+        kept = indices_of(is_kept)
+        starts = self.held_by.xp.searchsorted(kept, self.starts)
+        return Graph(starts, self.columns[kept], self.data[kept])
+
     def renumbered(self, order: Array) -> "Graph":
         """The graph whose vertex ``i`` is ``order[i]``. A vertex's edges keep their order."""
         edges = Segments.sized(self.segments.sizes[order])

@@ -1,6 +1,7 @@
 """The layout: stochastic descent on the cross-entropy between the graph and the map."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ import scipy.optimize
 from gpuclassic._algorithms.neighbors import Neighbours
 from gpuclassic._algorithms.umap.graph import Graph
 from gpuclassic._backend.blocks import map_blocks, tiles
-from gpuclassic._backend.devices import Array, device_of
+from gpuclassic._backend.devices import Array, device_of, to_host
 from gpuclassic._backend.kernels.language import PACK, maximum, minimum
 from gpuclassic._backend.progress import Report
 from gpuclassic._backend.random import hashed
 from gpuclassic._ops.forces import ALWAYS, Bundles, Forces, moved_by_forces
 from gpuclassic._ops.segments import Segments
 
+_KEY_BITS = 63
 _PLACING_PACE = 0.25  # of the learning rate, for a row that starts beside its nearest neighbour
 
 
@@ -61,9 +63,12 @@ def _bundled(graph: Graph) -> tuple[Array, Bundles]:
     order = xp.argsort(-edges.sums(levels), stable=True)
     places = xp.argsort(order, stable=False)
     bits = count.bit_length()
-    # Sorted, these are each vertex's edges with the strongest first.
-    keys = (graph.rows << 17 | ALWAYS - levels) << bits | places[graph.columns]
-    keys = xp.sort(keys, stable=False)
+    # Sorted, these are each vertex's edges with the strongest first. Past 8 million vertices there
+    # are too few bits to number them all, so they are sorted in runs.
+    run = 1 << min(_KEY_BITS - 17 - bits, bits)
+    keys = ((graph.rows & run - 1) << 17 | ALWAYS - levels) << bits | places[graph.columns]
+    for first, last in itertools.pairwise([*to_host(graph.starts[::run]).tolist(), graph.size]):
+        keys[first:last] = xp.sort(keys[first:last], stable=False)
     firsts, sizes = (
         xp.reshape(_padded(part[order], width), (-1, PACK)) for part in (edges.begins, edges.sizes)
     )

@@ -16,6 +16,7 @@ from gpuclassic._ops.segments import Segments, order_by
 SIDE = 10.0  # of the cube in which every start lies
 _JITTER = 1e-4
 _MOST_EIGENMAPS = 64
+_FAINT = 1 / 500  # of the strongest edge: what acts about once in a whole descent
 _FILLED = 0.8  # of the side of a component's cell
 
 
@@ -84,9 +85,13 @@ def spectral_start(
     """The eigenmap of each component, in a cell of its own that lies as the component does in X.
 
     Small components, which the descent untangles unaided, start at random within their cells.
+    Faint edges do not count: a clump that hung by them would take a whole dimension of the eigenmap
+    for itself, and all other rows would start at one point.
     """
-    device, labels = graph.held_by, component_labels(graph)
-    xp = device.xp
+    device, xp = graph.held_by, graph.held_by.xp
+    if graph.size:
+        graph = graph.only(graph.data >= _FAINT * xp.max(graph.data))
+    labels = component_labels(graph)
     if not xp.any(labels > 0):
         return _connected_start(graph, dimensions, generator)
     order = order_by(labels, -graph.segments.sizes)  # each component begins with a central row
