@@ -91,6 +91,13 @@ def take_rows(matrix: Matrix, rows: Array) -> Matrix:
     return namespace(matrix).take(matrix, rows, axis=0)
 
 
+def without_empty_columns(matrix: Csr) -> Csr:
+    """The columns that store a value, or one column if none does."""
+    host = matrix.host
+    is_used = np.bincount(host.indices, minlength=host.shape[1]) > 0
+    return Csr(host[:, np.flatnonzero(is_used) if host.nnz else [0]], matrix.held_by)
+
+
 def dense(matrix: Matrix) -> Array:
     """A dense array. Call this on a block, never on a whole input."""
     return matrix.held_by.put(matrix.host.toarray()) if isinstance(matrix, Csr) else matrix

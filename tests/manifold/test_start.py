@@ -69,6 +69,26 @@ def test_clumps_that_hang_by_faint_edges_do_not_flatten_the_start(rng):
         assert abs(spearmanr(found, wanted)[0]) > 0.9
 
 
+@pytest.mark.parametrize("dimensions", [2, 4])
+def test_many_small_sheets_each_start_unfolded(dimensions, rng):
+    sizes = [10, 700, *rng.integers(100, 130, size=70), 10]
+    sheets = [rng.uniform(size=(size, 2)) + 100 * rng.uniform(size=2) for size in sizes]
+    X = np.concatenate([np.c_[sheet, np.full(len(sheet), 9 * n)] for n, sheet in enumerate(sheets)])
+    starts = np.split(
+        start_of(X, n_neighbors=8, n_components=dimensions).embedding_, np.cumsum(sizes)
+    )
+    for sheet, start in zip(sheets[1:-1], starts[1:], strict=False):
+        unexplained = np.linalg.lstsq(np.c_[start, np.ones(len(start))], sheet, rcond=None)[1].sum()
+        assert unexplained < 0.5 * len(sheet) * sheet.var(axis=0).sum()
+
+
+@pytest.mark.parametrize("init", ["spectral", "pca"])
+def test_empty_sparse_columns_change_nothing(init):
+    X = scipy.sparse.csr_array(make_blobs([20] * 30, 25, cluster_std=0.01, random_state=0)[0])
+    wide = scipy.sparse.csr_array((X.data, X.indices * 1000, X.indptr), shape=(600, 25_000))
+    assert_array_equal(start_of(wide, init=init).embedding_, start_of(X, init=init).embedding_)
+
+
 def test_groups_in_a_row_start_in_their_order():
     X, y = make_blobs(400, centers=[[0, 0], [50, 0], [100, 0], [150, 0]], random_state=0)
     start = start_of(X, n_components=1).embedding_[:, 0]

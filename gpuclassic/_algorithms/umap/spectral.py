@@ -11,6 +11,7 @@ import numpy as np
 from gpuclassic._algorithms.pca import with_fixed_signs
 from gpuclassic._algorithms.umap.graph import Graph
 from gpuclassic._backend.devices import Array, to_host
+from gpuclassic._ops.segments import Segments
 from gpuclassic._ops.sparse_products import sparse_product
 
 _SPARE_VECTORS = 4
@@ -18,6 +19,22 @@ _WHOLE_SPACE = 48  # vertices, up to which one round with every vector is exact
 _GAIN = 10.0  # the natural logarithm of how much one round may amplify a vector
 _TOLERANCE = 0.1  # of a vector's own eigenvalue of the Laplacian; the descent does the rest
 _MOST_PRODUCTS = 1000
+_GAPS = tuple(0.3 / 3**n for n in range(7))  # below 1, of the cuts of about that many products
+
+
+def _normalised(graph: Graph) -> tuple[Graph, Array]:
+    """``D^-½ W D^-½``, and its first eigenvector ``D^½`` as a column."""
+    device = graph.held_by
+    roots = device.xp.sqrt(
+        sparse_product(graph, device.full((graph.count, 1), 1.0, device.xp.float64))
+    )
+    return graph.with_data(
+        graph.data / (roots[:, 0][graph.rows] * roots[:, 0][graph.columns])
+    ), roots
+
+
+def _degree(cut: float) -> int:
+    return math.ceil(_GAIN / math.acosh((3 - cut) / (1 + cut)))
 
 
 def _filtered(matrix: Graph, basis: Array, image: Array, cut: float, degree: int) -> Array:
@@ -36,9 +53,7 @@ def _filtered(matrix: Graph, basis: Array, image: Array, cut: float, degree: int
 def eigenmap(graph: Graph, dimensions: int, generator: np.random.RandomState) -> Array:
     """A column for each of ``dimensions``, which must be fewer than the vertices."""
     device, count = graph.held_by, graph.count
-    xp = device.xp
-    roots = xp.sqrt(sparse_product(graph, device.full((count, 1), 1.0, xp.float64)))
-    matrix = graph.with_data(graph.data / (roots[:, 0][graph.rows] * roots[:, 0][graph.columns]))
+    xp, (matrix, roots) = device.xp, _normalised(graph)
     width = count - 1 if count <= _WHOLE_SPACE else min(dimensions + _SPARE_VECTORS, count - 1)
     basis, products = device.put(generator.uniform(-1, 1, (count, width))), 0
     while True:
@@ -56,6 +71,41 @@ def eigenmap(graph: Graph, dimensions: int, generator: np.random.RandomState) ->
         if is_found or products >= _MOST_PRODUCTS or width == count - 1:
             return with_fixed_signs(basis[:, :dimensions] / roots)
         cut = min(max(float(values[-1]), -0.9), 1 - 1e-9)
-        degree = math.ceil(_GAIN / math.acosh((3 - cut) / (1 + cut)))
-        degree = min(degree, _MOST_PRODUCTS - products)
+        degree = min(_degree(cut), _MOST_PRODUCTS - products)
         basis, products = _filtered(matrix, basis, image, cut, degree), products + degree
+
+
+def rough_eigenmaps(
+    graph: Graph, groups: Segments, dimensions: int, generator: np.random.RandomState
+) -> Array:
+    """The eigenmaps of many components at once, each up to a rotation and with unit variance.
+
+    The vertices of each of ``groups`` are a component, and far more than ``dimensions``.
+    """
+    device, count = graph.held_by, graph.count
+    xp, (matrix, roots) = device.xp, _normalised(graph)
+    members = Graph(groups.starts, device.arange(count), device.full(count, 1.0, xp.float64))
+
+    def sums(values: Array) -> Array:
+        return xp.take(sparse_product(members, values), groups.owners, axis=0)
+
+    volumes = sums(roots * roots)
+
+    def orthogonal(basis: Array) -> Array:
+        """Within each component, to each other and to the first eigenvector, and as long as it."""
+        found = [roots]
+        for _ in range(dimensions):
+            basis = basis - found[-1] * (sums(found[-1] * basis) / volumes)
+            first, basis = basis[:, :1], basis[:, 1:]
+            found.append(first * xp.sqrt(volumes / (sums(first * first) + 1e-300)))
+        return device.put(xp.concat(found[1:], axis=1))
+
+    basis = device.put(generator.uniform(-1, 1, (count, dimensions)))
+    image = sparse_product(matrix, basis)
+    for gap in _GAPS:
+        basis = orthogonal(_filtered(matrix, basis, image, 1 - gap, _degree(1 - gap)))
+        image = sparse_product(matrix, basis)
+        # Once every last vector is rougher than this, a higher cut would amplify nothing more.
+        if float(xp.max(sums(basis[:, -1:] * image[:, -1:]) / volumes)) < 1 - gap / 4:
+            break
+    return basis / roots

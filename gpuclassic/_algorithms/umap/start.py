@@ -8,14 +8,17 @@ from gpuclassic._algorithms import pca
 from gpuclassic._algorithms.centring import Centred
 from gpuclassic._algorithms.umap.components import component_labels
 from gpuclassic._algorithms.umap.graph import Graph
-from gpuclassic._algorithms.umap.spectral import eigenmap
+from gpuclassic._algorithms.umap.spectral import eigenmap, rough_eigenmaps
 from gpuclassic._backend.devices import Array, device_of, namespace, to_host
-from gpuclassic._backend.sparse import Matrix, take_rows
-from gpuclassic._ops.segments import Segments, order_by
+from gpuclassic._backend.kernels.language import maximum, minimum
+from gpuclassic._backend.sparse import Csr, Matrix, take_rows, without_empty_columns
+from gpuclassic._ops.segments import Segments, indices_of, order_by
 
 SIDE = 10.0  # of the cube in which every start lies
 _JITTER = 1e-4
-_MOST_EIGENMAPS = 64
+_MOST_EIGENMAPS = 64  # that are found one at a time
+_TANGLED = 100  # rows, from which the descent cannot untangle a random start unaided
+_ROUGH_DIMENSIONS = 3  # in more, there is room to untangle
 _FAINT = 1 / 500  # of the strongest edge: what acts about once in a whole descent
 _FILLED = 0.8  # of the side of a component's cell
 
@@ -41,6 +44,7 @@ def random_start(
 
 def principal_start(X: Matrix, dimensions: int, generator: np.random.RandomState) -> Array:
     """The principal components, and zeros for the dimensions in which the rows do not vary."""
+    X = without_empty_columns(X) if isinstance(X, Csr) else X
     device, kept = device_of(X), min(dimensions, X.shape[0] - 1, X.shape[1])
     xp, data = device.xp, Centred.about_its_mean(X, device.xp.float64)
     found = pca.randomised_components(data, kept, 10, 4, generator)
@@ -79,6 +83,24 @@ def _connected_start(graph: Graph, dimensions: int, generator: np.random.RandomS
     return graph.held_by.xp.concat([_in_unit_cube(eigenmap(graph, found, generator)), rest], axis=1)
 
 
+def _rough_starts(
+    graph: Graph,
+    is_chosen: Array,
+    sizes: np.ndarray,
+    dimensions: int,
+    generator: np.random.RandomState,
+) -> Array:
+    """A start in the unit cube for the chosen vertices, which are components of these sizes."""
+    device, chosen = graph.held_by, indices_of(is_chosen)
+    xp, edges = device.xp, graph.only(is_chosen[graph.rows])
+    starts = xp.concat([edges.starts[chosen], edges.starts[-1:]])
+    part = Graph(starts, xp.searchsorted(chosen, edges.columns), edges.data)
+    found = min(dimensions, _ROUGH_DIMENSIONS)
+    maps = rough_eigenmaps(part, Segments.from_host(device, sizes), found, generator)
+    rest = random_start(graph, part.count, dimensions - found, generator)
+    return xp.concat([minimum(maximum(0.5 + maps / 4, 0.0), 1.0), rest], axis=1)
+
+
 def spectral_start(
     graph: Graph, X: Matrix, dimensions: int, generator: np.random.RandomState
 ) -> Array:
@@ -99,7 +121,13 @@ def spectral_start(
     starts, edges = to_host(groups.starts), to_host(graph.starts[groups.starts])
     sizes = np.diff(starts)
     positions = random_start(graph, graph.count, dimensions, generator)
-    for group in np.flatnonzero(sizes >= max(graph.count / _MOST_EIGENMAPS, 2)).tolist():
+    is_large = sizes >= max(graph.count / _MOST_EIGENMAPS, 2)
+    if (is_medium := ~is_large & (sizes >= _TANGLED)).any():
+        is_chosen = device.put(is_medium)[groups.owners]
+        positions[is_chosen] = _rough_starts(
+            graph, is_chosen, sizes[is_medium], dimensions, generator
+        )
+    for group in np.flatnonzero(is_large).tolist():
         (first, last), own = (
             starts[group : group + 2].tolist(),
             slice(*edges[group : group + 2].tolist()),
