@@ -14,6 +14,7 @@ from sklearn.datasets import make_blobs, make_swiss_roll
 from gpuclassic import PCA, UMAP
 from gpuclassic._algorithms.umap.components import component_labels
 from gpuclassic._algorithms.umap.graph import Graph
+from gpuclassic._backend.devices import to_host
 
 
 def start_of(X, **parameters):
@@ -103,3 +104,12 @@ def test_principal_and_given_starts_are_stretched_to_fill_the_square(rng):
         assert_allclose(start_of(X, init=init).embedding_, wanted, atol=2e-4)
     with pytest.raises(ValueError, match=r"init has the shape \(99, 2\)"):
         start_of(X, init=scores[1:])
+
+
+def test_rough_starts_with_a_tied_target_are_the_same_on_every_device(device, rng, monkeypatch):
+    monkeypatch.setattr("gpuclassic._algorithms.umap.start._MOST_EIGENMAPS", 2)
+    X = rng.uniform(size=(230, 2)) + np.repeat([0, 50, 99], [110, 105, 15])[:, None]
+    y = np.r_[np.zeros(220), np.arange(10)]
+    model = UMAP(6, n_epochs=0, target_metric="l2", random_state=0)
+    wanted = model.fit_transform(X, y)
+    assert_allclose(to_host(model.fit_transform(device.put(X), y)), wanted, atol=1e-4)
