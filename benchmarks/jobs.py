@@ -19,7 +19,7 @@ from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
 from benchmarks.tasks.bayes import ClassifyTable
 from benchmarks.tasks.density import BandwidthSearch, Density
-from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
+from benchmarks.tasks.kmeans import ChooseK, DefaultKMeans, KMeansFromStart, KMeansPerIteration
 from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, FitPlanes, Model, Predict
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
@@ -113,6 +113,8 @@ CPU_JOBS = (
     Job("kmeans/images-from-start", KMeansFromStart(100, 30),
         lambda d: d.fashion(), _KMEANS_FROM_START, 2),
     Job("kmeans/digits", DefaultKMeans(10, seeds=20), lambda d: d.digits(), _DEFAULT_KMEANS, 1),
+    Job("kmeans/choose-k", ChooseK(),
+        lambda d: d.blobs(1_000_000, 10, 5, spread=4), (SKLEARN, INTELEX), 2),
 
     Job("pca/images", PCA(50), lambda d: d.fashion(), _PEERS, 1),
     Job("pca/digits", PCA(10), lambda d: d.digits(), _PEERS, 1),

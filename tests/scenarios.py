@@ -11,6 +11,7 @@ from sklearn.base import clone
 import gpuclassic
 from gpuclassic import DecisionTreeClassifier, KNeighborsClassifier, RandomForestClassifier
 from gpuclassic._backend.devices import CPU
+from tests.cluster.problems import choosing
 from tests.svm.duality import outcome
 
 FAMILIES = {"NearestCentroid": "centroid", "KMeans": "kmeans", "PCA": "pca"}
@@ -361,4 +362,4 @@ SCENARIOS = {
     f"{_family(kind)}-{kind.__name__}-{case}": scenario(kind, **settings)
     for kind in public_estimators()
     for case, settings in {"defaults": {}, **CASES.get(kind.__name__, {})}.items()
-}
+} | {"kmeans-choose_k-sampled": choosing}

@@ -13,7 +13,7 @@ from tests.scenarios import CASES, SCENARIOS, public_estimators
 
 TOLERANCE = {np.float32: 1e-4, np.float64: 1e-9}
 # These are made of canonical scores and exact sums alone.
-SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_", "structure")
+SAME_BITS = ("kneighbors", "radius_neighbors", "cluster_centers_", "inertia_", "structure", "table")
 # An SVM is determined only to within its solver's tolerance, in a margin of 1.
 WITHIN_TOL = {"objective": {"rtol": 1e-4}, "margins": {"atol": 0.01}}
 

@@ -1,4 +1,4 @@
-"""k-means, judged by the inertia of its centres, recomputed in float64."""
+"""k-means, judged by the inertia of its centres, recomputed in float64, and choosing its k."""
 
 from dataclasses import dataclass
 
@@ -115,3 +115,35 @@ class KMeansPerIteration(KMeansFromStart):
 
     def steps(self, answer: Answer) -> int:
         return int(answer["iterations"])
+
+
+@dataclass(frozen=True)
+class ChooseK(Task):
+    """``choose_k``, beside a fit and a sampled silhouette for each k up to ``most``."""
+
+    most: int = 10
+    silhouette_rows: int = 2048  # as many pairs as ``choose_k`` measures
+
+    divisible = ("X", "y")
+
+    def run(self, contender: Contender, data: Data) -> Answer:
+        from sklearn.metrics import silhouette_score
+
+        scores, size = {}, self.silhouette_rows
+        for k in range(1, self.most + 1):
+            model = contender.estimator("cluster.KMeans", n_clusters=k, random_state=0).fit(data.X)
+            if k > 1:
+                scores[k] = silhouette_score(
+                    data.X, model.labels_, sample_size=size, random_state=0
+                )
+        return {"k": max(scores, key=scores.get)}
+
+    def run_gpuclassic(self, contender: Contender, data: Data) -> Answer:
+        from gpuclassic import choose_k
+
+        ks = range(1, self.most + 1)
+        return {"k": choose_k(data.X, ks, random_state=0, **contender.options).k}
+
+    def judge(self, data: Data) -> Judge:
+        classes = len(np.unique(data.y))
+        return lambda answer: [Score("error in k", abs(int(answer["k"]) - classes), 0, ideal=0)]

@@ -124,7 +124,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _work(self, X: Matrix, fitting: bool) -> float:
         if not fitting:
-            return X.size * (self.n_clusters_ + 8)
+            return X.size * (self.cluster_centers_.shape[0] + 8)
         if self.n_clusters == "auto":
             return survey_work(X, DEFAULT_KS) + X.size * (max(DEFAULT_KS) + 8) * _TYPICAL_PASSES
         return X.size * (int(self.n_clusters) + 8) * _TYPICAL_PASSES

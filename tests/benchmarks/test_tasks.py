@@ -8,7 +8,7 @@ from benchmarks.comparison import Comparison, Result
 from benchmarks.contenders import OURS, SKLEARN
 from benchmarks.datasets import Datasets
 from benchmarks.jobs import CPU_JOBS, EXTRA_JOBS, GPU_JOBS
-from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
+from benchmarks.tasks.kmeans import ChooseK, DefaultKMeans, KMeansFromStart, KMeansPerIteration
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import ClassifyByNeighbors, Regress
 from benchmarks.tasks.search import KNearest, WithinRadius
@@ -42,6 +42,12 @@ def test_a_judge_accepts_both_libraries_and_rejects_a_spoilt_answer(task, part, 
     ours, theirs = task.run(OURS, DATA), task.run(SKLEARN, DATA)
     spoilt = theirs | {part: spoil(theirs[part])}
     assert passes(task, DATA, ours, theirs, spoilt) == [True, True, False]
+
+
+def test_a_choice_of_k_is_judged_by_the_classes_of_the_data():
+    task, data = ChooseK(most=4), Datasets().blobs(200, 6, 3, spread=6)
+    answers = task.run_gpuclassic(OURS, data), task.run(SKLEARN, data), {"k": 4}
+    assert passes(task, data, *answers) == [True, True, False]
 
 
 def test_tied_neighbours_are_interchangeable():

@@ -20,6 +20,7 @@ _ROWS_PER_CLUSTER = 64
 _SILHOUETTE_PAIRS = 1 << 22
 _SPLITS = 4
 _STABLE = 0.8
+_ROUNDING = 2.0**-80  # a share of the inertia that the rounding of the centres can leave
 
 
 class Survey(NamedTuple):
@@ -29,11 +30,11 @@ class Survey(NamedTuple):
 
 
 def elbow(ks: np.ndarray, inertias: np.ndarray) -> int:
-    """The k whose log inertia lies farthest below the line from the first to the last."""
-    if not inertias.all():
-        return int(ks[inertias.argmin()])
-    logs = np.log(inertias)
-    return int(ks[(np.interp(ks, ks[[0, -1]], logs[[0, -1]]) - logs).argmax()])
+    """The k at which the slope of the log inertia flattens most, or the first to reach 0."""
+    if (is_spent := inertias <= _ROUNDING * inertias[0]).any():
+        return int(ks[is_spent.argmax()])
+    bends = np.diff(np.diff(np.log(inertias)) / np.diff(ks))
+    return int(ks[1 + bends.argmax()] if bends.size else ks[0])
 
 
 def _mean_silhouettes(
@@ -92,8 +93,8 @@ def survey(
     ladder = Ladder(sample.rows, sample.weights, max(ks), generator)
     if ks[0] > ladder.top:
         raise ValueError(
-            f"X has {ladder.top} distinct row(s) with weight, too few for {ks[0]} clusters, which "
-            "is the least of ks."
+            f"The least of ks is {ks[0]}, but only {ladder.top} distinct row(s) with weight were "
+            "found in X."
         )
     fits = {k: ladder.clustering(k) for k in ks if k <= ladder.top}
     tried = np.array(list(fits))

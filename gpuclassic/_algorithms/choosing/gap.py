@@ -42,7 +42,7 @@ def _axis_scatters(cluster: Sample, centre: Array, generator: np.random.RandomSt
         image = centred.transposed_times(centred.times(basis, xp.float64) * weights)
         basis = device.put(xp.linalg.qr(image)[0])
     seen = centred.times(basis, xp.float64)
-    return to_host(xp.linalg.eigvalsh(seen.T @ (seen * weights)))[::-1]
+    return to_host(device.largest_eigenpairs(seen.T @ (seen * weights), seen.shape[1])[0])[::-1]
 
 
 def _unit_box(weights: np.ndarray, columns: int, generator: np.random.RandomState) -> np.ndarray:
@@ -78,7 +78,8 @@ class Structureless:
         self._deviations = np.sqrt(np.array(variances) / self._unit)
 
     def _reference(self) -> Ladder:
-        device, boxes = device_of(self._sample.weights), []
+        device = device_of(self._sample.weights)
+        boxes: list[np.ndarray] = []
         for weights, deviations in zip(self._weights, self._deviations, strict=True):
             box = _unit_box(weights, len(deviations), self._generator) * deviations
             box[:, 0] += len(boxes) * _APART

@@ -18,10 +18,10 @@ from gpuclassic._backend.sparse import Matrix
 
 _SURPLUS = 10
 _FINE_STEPS = 3
-_MOST_STEPS = 50
+_MOST_STEPS = 30
 #: The squared moves at which to stop, as a share of a column's variance within the fine clusters.
 #: The variance of all the rows would let one outlier stop every run at once.
-_TOLERANCE = 0.01
+_TOLERANCE = 0.03
 
 
 def ward_groups(scores: np.ndarray, masses: np.ndarray) -> dict[int, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 from gpuclassic._algorithms.centre_distances import nearest_scores
 from gpuclassic._algorithms.moments import group_totals
 from gpuclassic._backend.devices import Array, device_of, namespace
+from gpuclassic._backend.kernels.language import maximum, minimum
 from gpuclassic._backend.sparse import Matrix, take_rows
 from gpuclassic._ops.sums import ordered_sum
 
@@ -16,6 +17,7 @@ from gpuclassic._ops.sums import ordered_sum
 _REMOTE = 4.0
 _OUTLYING = 25.0
 _TRIMS = 4
+_WEIGHTLESS = 2.0**-200  # beside the heaviest row; exact sums cannot hold much smaller squares
 
 
 class Sample(NamedTuple):
@@ -63,11 +65,10 @@ def _chances(weights: Array, remoteness: Array, count: int, size: int) -> Array:
 
     A plain sample would miss the small far clusters on which k-means spends centres.
     """
-    xp = namespace(weights)
-    plain = xp.clip(weights * (size / float(ordered_sum(weights))), min=size / count / 4)
-    extra = xp.clip(plain * (remoteness / _REMOTE - 1), min=0.0, max=1.0)
-    extra = xp.where(weights > 0, extra, 0.0)
-    return xp.clip(plain + extra / max(2 * float(ordered_sum(extra)) / size, 1.0), max=1.0)
+    plain = maximum(weights * (size / float(ordered_sum(weights))), size / count / 4)
+    extra = minimum(plain * (remoteness / _REMOTE - 1), 1.0)
+    extra = namespace(weights).where((weights > 0) & (extra > 0), extra, 0.0)
+    return minimum(plain + extra / max(2 * float(ordered_sum(extra)) / size, 1.0), 1.0)
 
 
 def draw_sample(
@@ -80,7 +81,7 @@ def draw_sample(
     device, rows = device_of(X), X.shape[0]
     xp = device.xp
     weights = device.full(rows, 1.0, xp.float64) if weights is None else _at_most_one(weights)
-    remoteness, is_drawn = _remoteness(X, weights), weights > 0
+    remoteness, is_drawn = _remoteness(X, weights), weights > _WEIGHTLESS
     if (count := int(xp.count_nonzero(is_drawn))) > size:
         chances = _chances(weights, remoteness, count, size)
         is_drawn &= device.put(generator.uniform(size=rows)) < chances
