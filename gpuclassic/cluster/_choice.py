@@ -129,7 +129,7 @@ def choose_k(
           alone can tell that there is one cluster. If ``ks`` lacks 1 and no k passes, it takes the
           strongest.
         - "silhouette" takes the highest mean silhouette.
-        - "elbow" takes the k at which the logarithm of the inertia bends most.
+        - "elbow" takes the k after which the logarithm of the inertia flattens most.
     random_state : int, RandomState or None, default=None
     sample_weight : array of shape (n_samples,), default=None
         Only the ratios of the weights affect the choice: a heavy row is still one observation.

@@ -30,7 +30,7 @@ def abridged():
     """Every stage, with fewer rows and repeats, as the slow devices take seconds for a fit."""
     with (
         mock.patch.multiple(criteria, _SPLITS=1, _LEAST_SAMPLE=60, _ROWS_PER_CLUSTER=1),
-        mock.patch.multiple(gap, _FEW_SETS=2, _MANY_SETS=2, _AXES=3),
+        mock.patch.multiple(gap, _ROUNDS=[(2, 3.5, 3.5)], _AXES=3),
         mock.patch.multiple(ladder, _SURPLUS=1, _FINE_STEPS=1, _MOST_STEPS=1),
     ):
         yield

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -39,6 +40,13 @@ def test_five_clear_blobs_are_found(columns, sizes):
 @pytest.mark.parametrize("columns", [1, 2, 10])
 def test_uniform_noise_is_one_cluster(rows, columns, rng):
     assert chosen(rng.random((rows, columns)), FEW, seed=rows) == 1
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_close_call_is_settled_by_more_structureless_sets(seed):
+    """Two touching groups, whose gap is about five standard deviations."""
+    quantiles = [scipy.stats.norm.ppf(np.linspace(0.004, 0.996, rows)) for rows in (100, 170)]
+    assert chosen(np.r_[quantiles[0], 4.3 + quantiles[1]][:, None], [1, 2], seed) == 2
 
 
 def test_a_stable_split_of_a_box_does_not_pass(rng):

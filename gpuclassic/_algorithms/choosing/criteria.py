@@ -20,6 +20,7 @@ _ROWS_PER_CLUSTER = 64
 _SILHOUETTE_PAIRS = 1 << 22
 _SPLITS = 4
 _STABLE = 0.8
+_FLAT = 0.05  # of the mean fall in log inertia; any slower fall is as good as none
 _ROUNDING = 2.0**-80  # a share of the inertia that the rounding of the centres can leave
 
 
@@ -30,11 +31,18 @@ class Survey(NamedTuple):
 
 
 def elbow(ks: np.ndarray, inertias: np.ndarray) -> int:
-    """The k at which the slope of the log inertia flattens most, or the first to reach 0."""
+    """The k whose fall in log inertia most exceeds the mean fall after it, as a ratio.
+
+    An inertia of 0 is an elbow in any case.
+    """
     if (is_spent := inertias <= _ROUNDING * inertias[0]).any():
         return int(ks[is_spent.argmax()])
-    bends = np.diff(np.diff(np.log(inertias)) / np.diff(ks))
-    return int(ks[1 + bends.argmax()] if bends.size else ks[0])
+    logs = np.log(inertias)
+    if len(ks) < 3 or logs[-1] >= logs[0]:
+        return int(ks[0])
+    falls = -np.diff(logs) / np.diff(ks)
+    later = (logs[:-1] - logs[-1]) / (ks[-1] - ks[:-1])
+    return int(ks[1 + (falls[:-1] / np.maximum(later[1:], _FLAT * later[0])).argmax()])
 
 
 def _mean_silhouettes(

@@ -16,9 +16,9 @@ from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._ops.sums import ordered_sum
 
-_FEW_SETS, _MANY_SETS = 5, 24
-#: The standard deviations by which a gap must exceed 0, as measured on few sets and on many.
-_CLEARLY, _BEYOND_CHANCE = 12.0, 4.0
+#: A gap must exceed 0 by 3.5 standard deviations, but a few sets measure those only roughly. Each
+#: round has a number of sets, and the range of deviations that it leaves to the next round.
+_ROUNDS = ((5, 1.0, 12.0), (16, 2.0, 6.0), (64, 3.5, 3.5))
 _AXES = 24  # beyond these, variance counts as noise that no centre takes up
 _POWER_STEPS = 3
 #: Shares of the variance are rounded to this, which drops the bits in which devices differ. No
@@ -101,14 +101,14 @@ class Structureless:
 
     def gap(self, fit: Clustering) -> float:
         """``fit`` has more clusters than the coarse clustering."""
-        return float(self._gaps(fit, _FEW_SETS).mean())
+        return float(self._gaps(fit, _ROUNDS[0][0]).mean())
 
     def is_beaten_by(self, fit: Clustering) -> bool:
         """Whether the gap is more than chance. A close call is settled by more sets."""
-        gaps = self._gaps(fit, _FEW_SETS)
-        if np.isinf(gaps).any() or gaps.mean() > _CLEARLY * gaps.std(ddof=1):
-            return True
-        if gaps.mean() <= gaps.std(ddof=1):
-            return False
-        gaps = self._gaps(fit, _MANY_SETS)
-        return bool(gaps.mean() > _BEYOND_CHANCE * gaps.std(ddof=1))
+        for count, least, most in _ROUNDS:
+            gaps = self._gaps(fit, count)
+            if np.isinf(gaps).any() or gaps.mean() > most * gaps.std(ddof=1):
+                return True
+            if gaps.mean() <= least * gaps.std(ddof=1):
+                break
+        return False
