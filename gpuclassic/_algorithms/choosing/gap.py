@@ -16,9 +16,9 @@ from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._ops.sums import ordered_sum
 
-#: A gap must exceed 0 by 3.5 standard deviations, but a few sets measure those only roughly. Each
+#: A gap must exceed 0 by 3.8 standard deviations, but a few sets measure those only roughly. Each
 #: round has a number of sets, and the range of deviations that it leaves to the next round.
-_ROUNDS = ((5, 1.0, 12.0), (16, 2.0, 6.0), (64, 3.5, 3.5))
+_ROUNDS = ((5, 1.0, 12.0), (16, 2.2, 6.5), (64, 3.8, 3.8))
 _AXES = 24  # beyond these, variance counts as noise that no centre takes up
 _POWER_STEPS = 3
 #: Shares of the variance are rounded to this, which drops the bits in which devices differ. No
