@@ -16,9 +16,9 @@ from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._ops.sums import ordered_sum
 
-#: A gap must exceed 0 by 3.8 standard deviations, but a few sets measure those only roughly. Each
+#: A gap must exceed 0 by 4.2 standard deviations, but a few sets measure those only roughly. Each
 #: round has a number of sets, and the range of deviations that it leaves to the next round.
-_ROUNDS = ((5, 1.0, 12.0), (16, 2.2, 6.5), (64, 3.8, 3.8))
+_ROUNDS = ((6, 1.0, 15.0), (16, 2.4, 7.5), (64, 4.2, 4.2))
 _AXES = 24  # beyond these, variance counts as noise that no centre takes up
 _POWER_STEPS = 3
 #: Shares of the variance are rounded to this, which drops the bits in which devices differ. No
@@ -106,7 +106,9 @@ class Structureless:
     def is_beaten_by(self, fit: Clustering) -> bool:
         """Whether the gap is more than chance. A close call is settled by more sets."""
         for count, least, most in _ROUNDS:
-            gaps = self._gaps(fit, count)
+            gaps = np.sort(self._gaps(fit, count))
+            # A set on which k-means stuck says nothing of how tight chance can make clusters.
+            gaps = np.minimum(gaps, gaps[-1 - count // 8])
             if np.isinf(gaps).any() or gaps.mean() > most * gaps.std(ddof=1):
                 return True
             if gaps.mean() <= least * gaps.std(ddof=1):
