@@ -16,9 +16,9 @@ from gpuclassic._backend.devices import Array, device_of, namespace, to_host
 from gpuclassic._backend.kernels.language import widen
 from gpuclassic._ops.sums import ordered_sum
 
-_FEW_SETS, _MANY_SETS = 5, 24
-#: The standard deviations by which a gap must exceed 0, as measured on few sets and on many.
-_CLEARLY, _BEYOND_CHANCE = 12.0, 4.0
+#: A gap must exceed 0 by 4.2 standard deviations, but a few sets measure those only roughly. Each
+#: round has a number of sets, and the range of deviations that it leaves to the next round.
+_ROUNDS = ((6, 1.0, 15.0), (16, 2.4, 7.5), (64, 4.2, 4.2))
 _AXES = 24  # beyond these, variance counts as noise that no centre takes up
 _POWER_STEPS = 3
 #: Shares of the variance are rounded to this, which drops the bits in which devices differ. No
@@ -42,7 +42,7 @@ def _axis_scatters(cluster: Sample, centre: Array, generator: np.random.RandomSt
         image = centred.transposed_times(centred.times(basis, xp.float64) * weights)
         basis = device.put(xp.linalg.qr(image)[0])
     seen = centred.times(basis, xp.float64)
-    return to_host(xp.linalg.eigvalsh(seen.T @ (seen * weights)))[::-1]
+    return to_host(device.largest_eigenpairs(seen.T @ (seen * weights), seen.shape[1])[0])[::-1]
 
 
 def _unit_box(weights: np.ndarray, columns: int, generator: np.random.RandomState) -> np.ndarray:
@@ -78,7 +78,8 @@ class Structureless:
         self._deviations = np.sqrt(np.array(variances) / self._unit)
 
     def _reference(self) -> Ladder:
-        device, boxes = device_of(self._sample.weights), []
+        device = device_of(self._sample.weights)
+        boxes: list[np.ndarray] = []
         for weights, deviations in zip(self._weights, self._deviations, strict=True):
             box = _unit_box(weights, len(deviations), self._generator) * deviations
             box[:, 0] += len(boxes) * _APART
@@ -100,14 +101,16 @@ class Structureless:
 
     def gap(self, fit: Clustering) -> float:
         """``fit`` has more clusters than the coarse clustering."""
-        return float(self._gaps(fit, _FEW_SETS).mean())
+        return float(self._gaps(fit, _ROUNDS[0][0]).mean())
 
     def is_beaten_by(self, fit: Clustering) -> bool:
         """Whether the gap is more than chance. A close call is settled by more sets."""
-        gaps = self._gaps(fit, _FEW_SETS)
-        if np.isinf(gaps).any() or gaps.mean() > _CLEARLY * gaps.std(ddof=1):
-            return True
-        if gaps.mean() <= gaps.std(ddof=1):
-            return False
-        gaps = self._gaps(fit, _MANY_SETS)
-        return bool(gaps.mean() > _BEYOND_CHANCE * gaps.std(ddof=1))
+        for count, least, most in _ROUNDS:
+            gaps = np.sort(self._gaps(fit, count))
+            # A set on which k-means stuck says nothing of how tight chance can make clusters.
+            gaps = np.minimum(gaps, gaps[-1 - count // 8])
+            if np.isinf(gaps).any() or gaps.mean() > most * gaps.std(ddof=1):
+                return True
+            if gaps.mean() <= least * gaps.std(ddof=1):
+                break
+        return False
