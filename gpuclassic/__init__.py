@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from gpuclassic import plot as plot
     from gpuclassic._backend.cuda import CudaUnavailableError
-    from gpuclassic.cluster import KMeans
+    from gpuclassic.cluster import KChoice, KMeans, choose_k
     from gpuclassic.decomposition import PCA
     from gpuclassic.diagnostics import diagnose
     from gpuclassic.ensemble import (
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
         DecisionTreeRegressor,
         export_graphviz,
         export_text,
+        plot_tree,
     )
 
 __all__ = [
@@ -58,6 +60,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "DensityNoveltyDetector",
     "GaussianNB",
+    "KChoice",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
@@ -70,11 +73,13 @@ __all__ = [
     "RandomForestRegressor",
     "TableEncoder",
     "VotingClassifier",
+    "choose_k",
     "compare",
     "diagnose",
     "export_graphviz",
     "export_text",
     "make_model",
+    "plot_tree",
 ]
 
 _HOMES = {
@@ -88,6 +93,7 @@ _HOMES = {
     "DecisionTreeRegressor": "tree",
     "DensityNoveltyDetector": "neighbors",
     "GaussianNB": "naive_bayes",
+    "KChoice": "cluster",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
@@ -103,18 +109,20 @@ _HOMES = {
     "TableEncoder": "preprocessing",
     "UMAP": "manifold",
     "VotingClassifier": "ensemble",
+    "choose_k": "cluster",
     "compare": "model_selection",
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
     "export_text": "tree",
     "make_model": "model_selection",
+    "plot_tree": "tree",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _HOMES.values():
+    if name in (*_HOMES.values(), "plot"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

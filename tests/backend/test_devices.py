@@ -1,4 +1,6 @@
+import os
 import pickle
+import sys
 import warnings
 
 import numpy as np
@@ -72,8 +74,8 @@ def test_kernels_can_be_switched_off(kind, monkeypatch):
     monkeypatch.setenv("GPUCLASSIC_KERNELS", "0")
     monkeypatch.delattr(Kernel, "launch")
     model = build(kind).fit(abs(X), y)
-    names = ("score", "score_samples", "kneighbors", "transform")
-    method = next(name for name in names if hasattr(model, name))
+    methods = ("score", "score_samples", "kneighbors", "transform")
+    method = next(name for name in methods if hasattr(model, name))
     assert np.isfinite(
         model.score(abs(X), y) if method == "score" else getattr(model, method)(X)
     ).all()
@@ -116,3 +118,14 @@ def test_pickles_hold_host_arrays_only(kind, device):
     np.testing.assert_allclose(
         restored[1] if method == "kneighbors" else restored, to_host(expected), atol=1e-12
     )
+
+
+def test_cupy_needs_no_writable_folder(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "cupy", object())
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)})
+    cuda.cupy()
+    assert "CUPY_CACHE_DIR" not in os.environ
+    tmp_path.rmdir()
+    cuda.cupy()
+    assert os.environ["CUPY_CACHE_IN_MEMORY"] == "1"
+    assert os.path.isdir(os.environ["CUPY_CACHE_DIR"])
