@@ -20,12 +20,8 @@ from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
 from benchmarks.tasks.bayes import ClassifyTable
 from benchmarks.tasks.density import BandwidthSearch, Density
-<<<<<<< HEAD
-from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
-from benchmarks.tasks.maps import Map, Place
-=======
 from benchmarks.tasks.kmeans import ChooseK, DefaultKMeans, KMeansFromStart, KMeansPerIteration
->>>>>>> choose
+from benchmarks.tasks.maps import Map, Place
 from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, FitPlanes, Model, Predict
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
