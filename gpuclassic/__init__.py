@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from gpuclassic._backend.cuda import CudaUnavailableError
-    from gpuclassic.cluster import KMeans
+    from gpuclassic.cluster import KChoice, KMeans, choose_k
     from gpuclassic.decomposition import PCA
     from gpuclassic.diagnostics import diagnose
     from gpuclassic.ensemble import (
@@ -57,6 +57,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "DensityNoveltyDetector",
     "GaussianNB",
+    "KChoice",
     "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
@@ -68,6 +69,7 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "VotingClassifier",
+    "choose_k",
     "compare",
     "diagnose",
     "export_graphviz",
@@ -85,6 +87,7 @@ _HOMES = {
     "DecisionTreeRegressor": "tree",
     "DensityNoveltyDetector": "neighbors",
     "GaussianNB": "naive_bayes",
+    "KChoice": "cluster",
     "KMeans": "cluster",
     "KNeighborsClassifier": "neighbors",
     "KNeighborsRegressor": "neighbors",
@@ -99,6 +102,7 @@ _HOMES = {
     "SVC": "svm",
     "UMAP": "manifold",
     "VotingClassifier": "ensemble",
+    "choose_k": "cluster",
     "compare": "model_selection",
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
