@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.storage import ModelFileError, load, save
     from gpuclassic.svm import SVC
     from gpuclassic.tree import (
         DecisionTreeClassifier,
@@ -63,6 +64,7 @@ __all__ = [
     "KNeighborsRegressor",
     "KernelDensity",
     "MixedNB",
+    "ModelFileError",
     "MultinomialNB",
     "NearestCentroid",
     "NearestNeighbors",
@@ -74,6 +76,8 @@ __all__ = [
     "diagnose",
     "export_graphviz",
     "export_text",
+    "load",
+    "save",
 ]
 
 _HOMES = {
@@ -93,6 +97,7 @@ _HOMES = {
     "KNeighborsRegressor": "neighbors",
     "KernelDensity": "neighbors",
     "MixedNB": "naive_bayes",
+    "ModelFileError": "storage",
     "MultinomialNB": "naive_bayes",
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
@@ -107,6 +112,8 @@ _HOMES = {
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
     "export_text": "tree",
+    "load": "storage",
+    "save": "storage",
 }
 
 

@@ -191,22 +191,23 @@ class SVC(Classifier, Estimator):
             )
         return costs, by_class
 
-    def _publish(self, job: Job, machine: Machine) -> None:
+    def _adopt(self, job: Job, machine: Machine, vectors: Matrix, shape: tuple[int, ...]) -> None:
         """With two classes, scikit-learn's signs favour the second."""
-        sign, is_sparse = -1 if len(machine.counts) == 2 else 1, isinstance(job.X, Csr)
+        self._machine, self._deciders = machine, _Deciders()
+        sign, is_sparse = -1 if len(machine.counts) == 2 else 1, isinstance(vectors, Csr)
 
         def matrix(values: Any) -> Any:
             if is_sparse:
                 return job.home.put_sparse(scipy.sparse.csr_matrix(values, dtype=np.float64))
             return job.back(values, job.device.xp.float64)
 
-        if self.kernel == "precomputed":
+        if vectors is None:
             self._vectors, self.support_vectors_ = (
                 job.back(machine.support),
                 job.back(np.empty((0, 0))),
             )
         else:
-            self._vectors = take_rows(job.X, job.device.put(machine.support))
+            self._vectors = vectors
             self.support_vectors_ = matrix(self._vectors.host if is_sparse else self._vectors)
         self.dual_coef_, self.intercept_ = (
             matrix(sign * machine.betas),
@@ -217,7 +218,7 @@ class SVC(Classifier, Estimator):
             job.back(np.minimum(own, 2**31 - 1).astype(np.int32))
             for own in (machine.support, machine.counts, machine.steps)
         )
-        self.fit_status_, self.shape_fit_ = int(not machine.is_optimal), tuple(job.X.shape)
+        self.fit_status_, self.shape_fit_ = int(not machine.is_optimal), shape
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve every pair of classes. A row's weight multiplies its C."""
@@ -237,9 +238,10 @@ class SVC(Classifier, Estimator):
             settings = Settings(float(self.tol), most_steps, float(self.cache_size) * 2**20)
             with progress_bar("SVC", bool(self.verbose)) as report, np.errstate(invalid="ignore"):
                 kernel = kernel_of(job.X, self._form)
-                self._machine = fit_pairs(kernel, labels, len(by_class), costs, settings, report)
-            self._publish(job, self._machine)
-            self._deciders = _Deciders()
+                machine = fit_pairs(kernel, labels, len(by_class), costs, settings, report)
+            support = job.device.put(machine.support)
+            vectors = None if self.kernel == "precomputed" else take_rows(job.X, support)
+            self._adopt(job, machine, vectors, (rows, columns))
             if self.fit_status_:
                 is_cut = most_steps is not None and self._machine.steps.max() >= most_steps
                 cause = f"max_iter={self.max_iter}" if is_cut else f"tol={self.tol} is out of reach"

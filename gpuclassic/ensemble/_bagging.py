@@ -143,6 +143,10 @@ class BaggingClassifier(OverAnyClassifier):
         """None, if these are all the features."""
         return None if np.array_equal(features, np.arange(self.n_features_in_)) else features
 
+    def _grows_as_forest(self, features: list[np.ndarray]) -> bool:
+        is_tree = type(self.estimator_) is DecisionTreeClassifier
+        return is_tree and all(self._some(own) is None for own in features)
+
     def _grow_trees(
         self, job: Job, codes: Array, draw: Draw, seeds: list[int], report: Report
     ) -> list[Any]:
@@ -198,9 +202,7 @@ class BaggingClassifier(OverAnyClassifier):
             draw = _samples.plan_draw(rows, self.max_samples, weights, bool(self.bootstrap))
             samples = [Sample(draw, seed) for seed in seeds]
             features = list(map(self._draw_features, seeds))
-            is_forest = type(self.estimator_) is DecisionTreeClassifier and all(
-                self._some(own) is None for own in features
-            )
+            is_forest = self._grows_as_forest(features)
             with progress_bar(type(self).__name__, bool(self.verbose)) as report:
                 if is_forest:
                     members = self._grow_trees(job, codes, draw, seeds, report) if seeds else []

@@ -171,6 +171,11 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
             raise ValueError("weights must be finite, not negative, and not all zero.")
         return weights
 
+    def _adopt(self, named: dict[str, Any]) -> None:
+        self.le_ = LabelEncoder().fit(to_host(self.classes_))
+        self.estimators_ = [member for member in named.values() if not _is_dropped(member)]
+        self.named_estimators_ = Bunch(**named)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a clone of each member."""
         with self._refitting(X) as given:
@@ -180,7 +185,6 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
             self._forget("n_features_in_")  # a list of documents has none
             validate_data(self, given.X, y, skip_check_array=True)
             self.classes_, codes = encode(as_target(y, None, multi_output=False))
-            self.le_ = LabelEncoder().fit(to_host(self.classes_))
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
             ours = [name for name, member in members.items() if is_ours(member)]
             with progress_bar(type(self).__name__, bool(self.verbose)) as report:
@@ -197,8 +201,7 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
                     calls = (delayed(fitted)(members[name], *data) for name in others)
                     members.update(zip(others, Parallel(given.n_jobs)(calls), strict=True))
                 report("members", len(members), len(members))
-            self.estimators_ = list(members.values())
-            self.named_estimators_ = Bunch(**(dict(self.estimators) | members))
+            self._adopt(dict(self.estimators) | members)
             used = (members[name].device_ for name in ours)
             self.device_ = next((name for name in used if name != CPU.name), CPU.name)
         return self

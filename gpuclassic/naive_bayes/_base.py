@@ -96,9 +96,12 @@ class NaiveBayes(Classifier, Estimator):
                 check_magnitude(weights, "sample_weight")
             batch = Batch.of(job.X, codes, self.classes_.shape[0], weights, job.has_gaps)
             summary = self._summarise(batch)
-            self._summary = summary if earlier is None else earlier.merged(summary)
-            self.class_count_ = job.back(self._summary.sizes)
-            self._posterior = self._estimate(job)
+            self._adopt(job, summary if earlier is None else earlier.merged(summary))
+
+    def _adopt(self, job: Job, summary: Any) -> None:
+        self._summary = summary
+        self.class_count_ = job.back(summary.sizes)
+        self._posterior = self._estimate(job)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. A weight acts as that many copies of its row."""

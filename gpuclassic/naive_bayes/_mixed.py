@@ -20,7 +20,7 @@ from gpuclassic.naive_bayes._base import SMOOTHING
 from gpuclassic.naive_bayes._gaussian import NormalNB
 
 
-def _widths(categories: Categories) -> np.ndarray:
+def widths_of(categories: Categories) -> np.ndarray:
     return np.array([len(own or ()) for own in categories], np.int64)
 
 
@@ -64,7 +64,7 @@ class TableSummary(NamedTuple):
         codes: list[int] = []
         for own, every in zip(self.categories, categories, strict=True):
             codes += map(dict(zip(every or (), itertools.count())).__getitem__, own or ())
-        return self.tallies.widened(_widths(categories), np.array(codes, np.int64))
+        return self.tallies.widened(widths_of(categories), np.array(codes, np.int64))
 
     def merged(self, other: "TableSummary") -> "TableSummary":
         categories = tuple(self._joined(other, j) for j in range(len(self.categories)))
@@ -142,16 +142,19 @@ class MixedNB(NormalNB):
     def _read(self, given: Given, owner: str, fitting: bool, known: Categories | None) -> Reading:
         return read_table(given, owner, self.categorical_features, known, relearns=fitting)
 
+    def _column_names(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+
     def _summarise(self, batch: Batch) -> TableSummary:
         categories = self._categories
         assert categories is not None
-        names = tuple(getattr(self, "feature_names_in_", range(len(categories))))
+        names = self._column_names()
         if isinstance(batch.X, Csr):  # its exact sums are scaled by the largest value
             check_magnitude(batch.X.data, "X")
         with np.errstate(invalid="ignore"):
             moments = Moments.of(batch)
             sizes = np.maximum(np.abs(moments.means), np.sqrt(moments.variances)).max(axis=0)
-        sizes[(widths := _widths(categories)) > 0] = 0
+        sizes[(widths := widths_of(categories)) > 0] = 0
         if not ((size := sizes.max()) == 0 or SMALLEST <= size <= LARGEST):
             raise ValueError(
                 f"The magnitude of column {names[sizes.argmax()]!r}, the largest, must lie between "

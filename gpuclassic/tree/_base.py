@@ -65,6 +65,7 @@ class TreeModel(Estimator):
     min_impurity_decrease: float
     ccp_alpha: float
     categorical_features: Any
+    classes_: Array
     class_weight: Any = None
     #: Whether "balanced" evens out the classes' sample weights, rather than their numbers of rows.
     _balances_weights: ClassVar[bool] = False
@@ -103,6 +104,16 @@ class TreeModel(Estimator):
             pruning=Pruning(float(self.min_impurity_decrease), most_leaves, float(self.ccp_alpha)),
         )
 
+    def _describe_input(self) -> np.ndarray:
+        """Set what follows from the classes and categories, and say which columns have those."""
+        assert self._categories is not None
+        is_categorical = np.array([own is not None for own in self._categories])
+        self.is_categorical_ = is_categorical if is_categorical.any() else None
+        self.n_outputs_ = 1
+        if is_classifier(self):
+            self.n_classes_ = self.classes_.shape[0]
+        return is_categorical
+
     def _training(
         self, job: Job, y: Any, sample_weight: Any, weighs_classes: bool = True
     ) -> Training:
@@ -118,7 +129,7 @@ class TreeModel(Estimator):
             check_magnitude(weights, "sample_weight")
         if is_classifier(self):
             self.classes_, codes = encode(y)
-            self.n_classes_ = classes = self.classes_.shape[0]
+            classes = self.classes_.shape[0]
             codes = device.put(codes)
             if self.class_weight is not None and weighs_classes:
                 counted = weights if self._balances_weights else None
@@ -132,11 +143,7 @@ class TreeModel(Estimator):
         else:
             targets = xp.astype(device.put(as_numbers(y)), xp.float64, copy=False)
             check_magnitude(targets, "y")
-        assert self._categories is not None
-        is_categorical = np.array([own is not None for own in self._categories])
-        self.is_categorical_ = is_categorical if is_categorical.any() else None
-        self.n_outputs_ = 1
-        data = rank_columns(job.X, job.has_gaps, is_categorical)
+        data = rank_columns(job.X, job.has_gaps, self._describe_input())
         self._gappy = data.gappy
         is_entropy = self.criterion in ("entropy", "log_loss")
         return Training(

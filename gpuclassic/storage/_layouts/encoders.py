@@ -1,0 +1,26 @@
+"""TableEncoder."""
+
+from typing import Any
+
+from gpuclassic.storage._errors import require
+from gpuclassic.storage._fields import Field, Part, State
+from gpuclassic.storage._kinds import NOT_NEGATIVE, Array, Categories, Range
+
+
+def _restore(model: Any, state: State) -> None:
+    model.categories_, model.scale_ = list(model.categories_), state["scale_"]
+    require(any(own != () for own in model.categories_), "it leaves out every column")
+    require(len(model.mean_) == model.categories_.count(None), "a numeric column has no mean")
+    require((model.scale_ is None) == (model.scale is None), "scale_ contradicts scale")
+    require(model.scale_ is None or model.scale_.all(), "a scale is zero")
+
+
+ENCODING = Part(
+    "Encoding",
+    (
+        Field("categories_", Categories(), "Those that are kept. A column with none is left out"),
+        Field("mean_", Array("float64", "numeric", Range(-1e101, 1e101)), "The numeric columns'"),
+        Field("scale_", Array("float64", "numeric", NOT_NEGATIVE), "Their divisors", optional=True),
+    ),
+    _restore,
+)
