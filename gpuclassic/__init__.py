@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         VotingClassifier,
     )
     from gpuclassic.manifold import UMAP
-    from gpuclassic.model_selection import compare
+    from gpuclassic.model_selection import compare, make_model
     from gpuclassic.naive_bayes import (
         BernoulliNB,
         CategoricalNB,
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.preprocessing import TableEncoder
     from gpuclassic.storage import ModelFileError, load, save
     from gpuclassic.svm import SVC
     from gpuclassic.tree import (
@@ -70,6 +71,7 @@ __all__ = [
     "NearestNeighbors",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "TableEncoder",
     "VotingClassifier",
     "choose_k",
     "compare",
@@ -77,6 +79,7 @@ __all__ = [
     "export_graphviz",
     "export_text",
     "load",
+    "make_model",
     "save",
 ]
 
@@ -105,6 +108,7 @@ _HOMES = {
     "RandomForestClassifier": "ensemble",
     "RandomForestRegressor": "ensemble",
     "SVC": "svm",
+    "TableEncoder": "preprocessing",
     "UMAP": "manifold",
     "VotingClassifier": "ensemble",
     "choose_k": "cluster",
@@ -114,6 +118,7 @@ _HOMES = {
     "export_text": "tree",
     "load": "storage",
     "save": "storage",
+    "make_model": "model_selection",
 }
 
 
