@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from gpuclassic import plot as plot
     from gpuclassic._backend.cuda import CudaUnavailableError
     from gpuclassic.cluster import KChoice, KMeans, choose_k
     from gpuclassic.decomposition import PCA
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
         DecisionTreeRegressor,
         export_graphviz,
         export_text,
+        plot_tree,
     )
 
 __all__ = [
@@ -80,6 +82,7 @@ __all__ = [
     "export_text",
     "load",
     "make_model",
+    "plot_tree",
     "save",
 ]
 
@@ -119,13 +122,14 @@ _HOMES = {
     "load": "storage",
     "save": "storage",
     "make_model": "model_selection",
+    "plot_tree": "tree",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _HOMES.values():
+    if name in (*_HOMES.values(), "plot"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

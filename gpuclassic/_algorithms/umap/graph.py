@@ -1,6 +1,7 @@
 """Weighted graphs that live on a device, as edges in the order of their two ends."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,23 +10,29 @@ import scipy.sparse
 
 from gpuclassic._backend.blocks import map_blocks, tiles
 from gpuclassic._backend.devices import Array, Device, device_of, namespace, to_host
+from gpuclassic._backend.sparse import Csr
 from gpuclassic._ops.segments import Segments, indices_of
 
 #: Weights up to this count as zero. float32 holds all others, on a GPU too.
 _NEGLIGIBLE = 1e-30
 
 
-class Graph:
+class Graph(Csr):
     """Vertex ``i`` has the edges from ``starts[i]``, to ``columns``, with the weights ``data``.
 
-    The names are those of ``Csr``, so that the sparse ops take either.
+    Unlike other sparse matrices it is born on its device, and comes to the host only if asked.
     """
 
     def __init__(self, starts: Array, columns: Array, data: Array) -> None:
         self.starts, self.columns, self.indices, self.data = starts, columns, columns, data
-        self.held_by = device_of(starts)
+        self.held_by, self.dtype = device_of(starts), data.dtype
         self.count: int = starts.shape[0] - 1
         self.shape, self.size = (self.count, self.count), columns.shape[0]
+
+    @functools.cached_property
+    def host(self) -> Any:
+        parts = (to_host(self.data), to_host(self.columns), to_host(self.starts))
+        return scipy.sparse.csr_matrix(parts, shape=self.shape, dtype=np.float32)
 
     @classmethod
     def of_edges(cls, count: int, rows: Array, columns: Array, data: Array) -> "Graph":
@@ -46,7 +53,7 @@ class Graph:
     def segments(self) -> Segments:
         return Segments(self.starts, self.size, self.longest_row)
 
-    @property
+    @functools.cached_property
     def rows(self) -> Array:
         return self.segments.owners
 
@@ -67,11 +74,9 @@ class Graph:
 
         The rows ``kept`` take the vertices' edges, and each other row is joined to its original.
         """
-        parts = (to_host(self.data), to_host(self.columns), to_host(self.starts))
-        graph = scipy.sparse.csr_matrix(parts, shape=self.shape, dtype=np.float32)
         if len(kept) == len(places):
-            return graph
-        edges, originals = graph.tocoo(), kept[places]
+            return self.host
+        edges, originals = self.host.tocoo(), kept[places]
         copies = np.flatnonzero(originals != np.arange(len(places)))
         rows = np.concatenate([kept[edges.row], copies, originals[copies]])
         columns = np.concatenate([kept[edges.col], originals[copies], copies])
@@ -82,52 +87,47 @@ class Graph:
 def combined(first: Graph, second: Graph | None, rule: Callable[[Array, Array], Array]) -> Graph:
     """Each edge of either graph, weighted by ``rule`` of its two weights, unless that gives zero.
 
-    An absent edge weighs zero. With no ``second``, it is the first with its edges reversed.
+    An absent edge weighs zero. With no ``second``, it is the first with its edges reversed. Neither
+    may be without edges.
     """
-    device, count = first.held_by, first.count
-    xp = device.xp
-    reverse = (first.columns, first.rows, first.data)
-    sides = [
-        (first.rows, first.columns, first.data),
-        reverse if second is None else (second.rows, second.columns, second.data),
-    ]
-    # One sort brings an edge's two sides together. The low bits say where to find its weight.
-    rank_bits = max(first.longest_row, (second or first).longest_row).bit_length()
-    vertex_bits = count.bit_length()
+    device, count, other = first.held_by, first.count, second or first
+    xp, vertex_bits = device.xp, count.bit_length()
+    rank_bits = max(first.longest_row, other.longest_row).bit_length()
     if 2 * vertex_bits + rank_bits > 62:
         raise ValueError(f"A graph of {count} rows with so many neighbours is too large.")
-    origins = (first, second or first)
-    keys = xp.concat(
-        [
-            ((rows << vertex_bits | columns) << 1 | side) << rank_bits
-            | device.arange(graph.size) - graph.starts[graph.rows]
-            for side, ((rows, columns, _), graph) in enumerate(zip(sides, origins, strict=True))
-        ]
-    )
-    keys = xp.sort(keys, stable=False)
+
+    def keys_of(graph: Graph, side: int) -> Array:
+        """An edge's ends, which graph it is in, and its rank in its row, in that order."""
+        is_reversed = side == 1 and second is None
+        rows, columns = (graph.columns, graph.rows) if is_reversed else (graph.rows, graph.columns)
+        ranks = graph.segments.counted_from(xp.zeros_like(graph.segments.begins))
+        return ((rows << vertex_bits | columns) << 1 | side) << rank_bits | ranks
+
+    keys = xp.sort(xp.concat([keys_of(first, 0), keys_of(other, 1)]), stable=False)
     blocks = tiles(device, count, 64 * keys.shape[0] / count)
     ends = device.put(np.array([0, *(block.stop for block in blocks)], np.int64))
     cuts = to_host(xp.searchsorted(keys, ends << vertex_bits + 1 + rank_bits)).tolist()
 
-    def edges(place: int) -> tuple[Array, Array, Array]:
-        own = keys[cuts[place] : cuts[place + 1]]
-        pairs, ranks = own >> rank_bits + 1, own & (1 << rank_bits) - 1
+    def edges(part: slice) -> tuple[Array, Array, Array]:
+        pairs, ranks = keys[part] >> rank_bits + 1, keys[part] & (1 << rank_bits) - 1
         rows, columns = pairs >> vertex_bits, pairs & (1 << vertex_bits) - 1
-        is_second = own >> rank_bits & 1 == 1
-        if second is None:
-            weights = first.data[first.starts[xp.where(is_second, columns, rows)] + ranks]
-        else:
-            both = xp.concat([first.data, second.data])
-            weights = both[
-                xp.where(is_second, first.size + second.starts[rows], first.starts[rows]) + ranks
-            ]
-        edge = device.zeros(min(own.shape[0], 1), xp.bool)
-        is_pair = pairs[1:] == pairs[:-1]
-        has_next, is_repeat = xp.concat([is_pair, edge]), xp.concat([edge, is_pair])
-        following = xp.where(has_next, xp.concat([weights[1:], weights[:1]]), 0.0)
-        found = rule(xp.where(is_second, 0.0, weights), xp.where(is_second, weights, following))
-        kept = indices_of(~is_repeat & (found > _NEGLIGIBLE))
+        is_other = keys[part] >> rank_bits & 1 == 1
+
+        def weights(graph: Graph, owners: Array, is_own: Array) -> Array:
+            return xp.where(
+                is_own, graph.data[xp.where(is_own, graph.starts[owners] + ranks, 0)], 0.0
+            )
+
+        a, b = (
+            weights(first, rows, ~is_other),
+            weights(other, rows if second else columns, is_other),
+        )
+        # An edge that both graphs have stands twice, and the first takes over the second's weight.
+        is_pair, none = pairs[1:] == pairs[:-1], xp.zeros_like(is_other[:1])
+        b = xp.where(xp.concat([is_pair, none]), xp.concat([b[1:], b[:1]]), b)
+        found = rule(a, b)
+        kept = indices_of(~xp.concat([none, is_pair]) & (found > _NEGLIGIBLE))
         return rows[kept], columns[kept], found[kept]
 
-    parts = map_blocks(device, edges, range(len(blocks)))
+    parts = map_blocks(device, edges, [slice(a, b) for a, b in itertools.pairwise(cuts) if a < b])
     return Graph.of_edges(count, *(xp.concat(part) for part in zip(*parts, strict=True)))
