@@ -95,12 +95,12 @@ def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
     try:
         require(npy.read_magic(stream) == (1, 0), "it is not version 1.0 of .npy")
         shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
-    except (SyntaxError, tokenize.TokenError, IndexError) as error:
+    except (SyntaxError, tokenize.TokenError, IndexError, MemoryError) as error:
         raise ModelFileError("its header is damaged") from error
     require(dtype.kind in ARRAY_KINDS and dtype.itemsize, f"the dtype {dtype} is not allowed")
     require(not is_fortran, "it is not in C order")
     held = size - stream.tell()
-    is_sound = min(shape, default=0) >= 0 and math.prod(shape) * dtype.itemsize == held
+    is_sound = all(side >= 0 for side in shape) and math.prod(shape) * dtype.itemsize == held
     require(
         is_sound and (held or math.prod(filter(None, shape)) <= MOST_COLUMNS),
         f"it declares {dtype} of shape {shape}, but holds {held} bytes",

@@ -14,8 +14,10 @@ def _replaced(path: str) -> os.stat_result | None:
     try:
         old = os.stat(path)
     except FileNotFoundError:
-        return None
-    if stat.S_ISDIR(old.st_mode):
+        if os.path.basename(path):
+            return None
+        old = None
+    if old is None or stat.S_ISDIR(old.st_mode):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
     if not stat.S_ISREG(old.st_mode):
         raise OSError(errno.EINVAL, "Not a regular file", path)

@@ -34,4 +34,6 @@ def within(place: str) -> Iterator[None]:
         raise ModelFileError(f"{place}: it is nested too deeply") from None
     except (ValueError, TypeError, OverflowError) as error:
         cause = error.__cause__ if isinstance(error, ModelFileError) else error
-        raise ModelFileError(f"{place}: {error}"[:_LONGEST]) from cause
+        message = f"{place}: {error}"[:_LONGEST]
+        # It may quote the file, and is bound for a terminal.
+        raise ModelFileError("".join(c if c.isprintable() else " " for c in message)) from cause

@@ -85,7 +85,7 @@ def _decoded(decode: Decoder, nodes: Any) -> dict[str, Any]:
     require(type(nodes) is dict, "its parameters or fields are missing")
     values = {}
     for name, node in nodes.items():
-        with within(name if name.isidentifier() else repr(name)):
+        with within(name):
             values[name] = decode(node)
     return values
 

@@ -24,6 +24,7 @@ from gpuclassic.storage._kinds import (
     Scalar,
     index_of,
 )
+from gpuclassic.storage._layouts.trees import runs_of_siblings
 
 _COUNT = Range(1, 2**31)
 
@@ -79,6 +80,8 @@ def _check_columns(model: Any, member: Any, features: np.ndarray | None = None) 
         if known and features is not None:
             known = tuple(known[j] for j in features.tolist())
         require(member._categories == known, "a member has other categories than it is given")
+        if features is None:  # one object, as after a fit, is quick to compare with each tree's
+            model._categories = member._categories
 
 
 def _classes_of(member: Any) -> np.ndarray:
@@ -193,7 +196,7 @@ MEANS = Part(
 def _restore_forest(model: Any, state: State) -> None:
     require(type(model.estimator_) is model._member, "its members are not its kind of tree")
     model._describe_input()
-    for member in model:
+    for member, *_ in runs_of_siblings(model.estimators_):
         _check_columns(model, member)
         if state.get("classes_") is not None:
             _check_classes(member, np.arange(model.n_classes_))
@@ -211,7 +214,7 @@ def _restore_bagging(model: Any, state: State) -> None:
     model._samples, model._is_forest = _samples(state), model._grows_as_forest(features)
     require(len(model._samples) == len(features) >= len(model), "a member has no sample")
     for member, own in zip(model, features, strict=False):
-        _check_columns(model, member, own)
+        _check_columns(model, member, model._some(own))
         classes = _classes_of(member)
         are_codes = classes.dtype.kind in "iu" and classes[0] >= 0 and classes[-1] < len(every)
         require(are_codes, "a member's classes are not positions among its ensemble's")
@@ -235,7 +238,7 @@ BAGGING = Part(
 def _restore_boosting(model: Any, state: State) -> None:
     votes = model.estimator_weights_[: len(model)]
     require(len(votes) == len(model) and votes.any(), "a member has no vote")
-    for member in model:
+    for member, *_ in runs_of_siblings(model.estimators_):
         _check_columns(model, member)
         _check_classes(member, model.classes_)
 
