@@ -18,6 +18,8 @@ from gpuclassic._backend.kernels.language import widen
 #: Columns are taken to share a unit if there are this many, and half of them span so much of the
 #: widest range. Pixels and ratings do, as they reach both ends of one scale.
 _MANY_COLUMNS, _NEARLY_ALL = 16, 0.9
+#: Values that differ by this share are one number rounded in two ways, like 0.1 + 0.2 and 0.3.
+_ROUNDING = 2.0**-51
 
 
 def _some(X: Array, tile: slice, columns: Array) -> Array:
@@ -108,16 +110,17 @@ class Spread(NamedTuple):
         spans = self.spans[~self.is_two_valued]
         return len(spans) >= _MANY_COLUMNS and np.median(spans) >= _NEARLY_ALL * self.spans.max()
 
-    def scales(self, rule: str) -> np.ndarray:
+    def scales(self, rule: str, scales_flags: bool) -> np.ndarray:
         """What each column is divided by. One that does not vary keeps its unit."""
         scales = self.deviations
         if rule == "shared" or (rule == "auto" and self.shares_a_unit()):
             if (largest := scales.max(initial=0)) > 0:
                 typical = largest * np.sqrt(np.mean(np.square(scales[scales > 0] / largest)))
                 scales = np.full_like(scales, typical)
-        elif rule == "auto":  # a rare flag, if standardised, would outweigh all else in its row
+        elif rule == "auto" and not scales_flags:
             scales = np.where(self.is_two_valued, self.spans, scales)
-        return np.where(scales > 0, scales, 1.0)
+        is_noise = (self.spans > 0) & (self.spans <= _ROUNDING * np.abs(self.lows))
+        return np.where(is_noise, np.abs(self.lows), np.where(scales > 0, scales, 1.0))
 
 
 def category_counts(codes: Array, categories: int) -> np.ndarray:
