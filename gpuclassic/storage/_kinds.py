@@ -58,6 +58,10 @@ class Kind:
             raise ModelFileError(f"expected {self}, but found {found}")
 
 
+def _shown(number: float) -> str:
+    return f"{int(number):,}" if abs(number) < 2**64 and number % 1 == 0 else f"{number:g}"
+
+
 class Range(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
@@ -72,11 +76,13 @@ class Range(NamedTuple):
         high = self.high if self.below is None else sizes[self.below] - 1
         if lowest < self.low or highest > high:
             found = lowest if lowest < self.low else highest
-            raise ModelFileError(f"{found:g} is out of the range from {self.low:g} to {high:g}")
+            raise ModelFileError(
+                f"{_shown(found)} is out of the range from {_shown(self.low)} to {_shown(high)}"
+            )
 
     def __str__(self) -> str:
-        words = [f"≥ {self.low:g}"] * (self.low > -math.inf)
-        words += [f"≤ {self.high:g}"] * (self.high < math.inf)
+        words = [f"≥ {_shown(self.low)}"] * (self.low > -math.inf)
+        words += [f"≤ {_shown(self.high)}"] * (self.high < math.inf)
         words += [f"< {self.below}"] * bool(self.below)
         words += ["may be infinite"] * self.infinite + ["may be NaN"] * self.nan
         return "".join(f", {word}" for word in words)

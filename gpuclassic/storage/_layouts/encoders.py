@@ -19,7 +19,9 @@ ENCODING = Part(
     "Encoding",
     (
         Field("categories_", Categories(), "Those that are kept. A column with none is left out"),
-        Field("mean_", Array("float64", "numeric", Range(-1e101, 1e101)), "The numeric columns'"),
+        Field(
+            "mean_", Array("float64", "numeric", Range(-1e101, 1e101)), "The numeric columns' means"
+        ),
         Field("scale_", Array("float64", "numeric", NOT_NEGATIVE), "Their divisors", optional=True),
     ),
     _restore,

@@ -277,6 +277,6 @@ def _restore_voting(model: Any, state: State) -> None:
 
 VOTING = Part(
     "Voting",
-    (Field("voters", _nesting.named_models("drop"), "`named_estimators_`", _voters),),
+    (Field("voters", _nesting.named_models("drop"), "The fitted members, in order", _voters),),
     _restore_voting,
 )

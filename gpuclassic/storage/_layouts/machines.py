@@ -72,7 +72,7 @@ MACHINES = Part(
         Field(
             "coefficients",
             Array("float64", "others support"),
-            "A vector's signed α against each other class in turn",
+            "A vector's α against each other class in turn, positive if its own class comes first",
             "_machine.betas",
         ),
         Field(
@@ -88,7 +88,9 @@ MACHINES = Part(
             "_machine.normals",
             optional=True,
         ),
-        Field("steps", Array("int64", "pairs", NOT_NEGATIVE), "The solver's", "_machine.steps"),
+        Field(
+            "steps", Array("int64", "pairs", NOT_NEGATIVE), "The solver's steps", "_machine.steps"
+        ),
         Field(
             "is_optimal", Scalar(bool), "Whether every pair reached `tol`", "_machine.is_optimal"
         ),

@@ -83,7 +83,9 @@ LABELS = Part(
     ),
     _restore_labels,
 )
-TARGETS = Part("Targets", (Field("targets", Array("float", "rows outputs?"), "y", "_y"),))
+TARGETS = Part(
+    "Targets", (Field("targets", Array("float", "rows outputs?"), "Each row's y", "_y"),)
+)
 
 
 def _restore_density(model: Any, state: State) -> None:

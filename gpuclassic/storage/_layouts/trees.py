@@ -171,7 +171,14 @@ TREES = Part(
             "With `answer_classes`, sorted pairs of a leaf and a class. Every leaf has some",
             "leaves",
         ),
-        _by_tree("answer_classes", "int32", "answers", NOT_NEGATIVE, "0 in regression", "columns"),
+        _by_tree(
+            "answer_classes",
+            "int32",
+            "answers",
+            NOT_NEGATIVE,
+            "The class, or 0 in regression",
+            "columns",
+        ),
         _by_tree(
             "answer_values",
             "float64",
