@@ -1,0 +1,1 @@
+"""One module for each command. Each imports its machinery late, so that help is quick."""

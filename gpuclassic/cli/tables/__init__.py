@@ -1,0 +1,1 @@
+"""Tables in files: DuckDB reads and writes them, and Arrow holds them."""

@@ -1,0 +1,45 @@
+"""DuckDB, kept to local files. Names reach it as bound values, never as SQL text."""
+
+import contextlib
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+_DESCRIPTORS = Path("/proc/self/fd")
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "enable_external_file_cache": False,  # it would grow with the file
+    "python_enable_replacements": False,
+    "temp_directory": "",
+    "threads": 1,  # each stage of a command has a thread of its own, and keeps its rows in order
+}
+
+
+@contextlib.contextmanager
+def connected() -> Iterator[duckdb.DuckDBPyConnection]:
+    try:
+        with duckdb.connect(config=_SETTINGS) as connection:
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            yield connection
+    except duckdb.OutOfMemoryException as error:
+        raise MemoryError(gist(error)) from error
+
+
+@contextlib.contextmanager
+def local_name(path: Path, *, as_pattern: bool = True) -> Iterator[str]:
+    """A name under which DuckDB finds this very file, and no pattern, home folder or URL."""
+    with path.open("rb") as file:
+        if _DESCRIPTORS.is_dir():
+            yield str(_DESCRIPTORS / str(file.fileno()))
+            return
+    name = os.path.realpath(path)
+    yield glob.escape(name) if as_pattern else name
+
+
+def gist(error: Exception) -> str:
+    """What DuckDB says went wrong, without its advice on options that the commands lack."""
+    return str(error).partition("\n")[0].partition("Error: ")[2] or str(error)
