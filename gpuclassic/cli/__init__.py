@@ -5,38 +5,36 @@ from typing import Annotated
 import typer
 
 import gpuclassic
-
-_USAGE, _NO_GPU = 2, 4
+from gpuclassic.cli.commands.compare import compare
+from gpuclassic.cli.commands.doctor import doctor
+from gpuclassic.cli.commands.fit import fit
+from gpuclassic.cli.commands.inspect import inspect
+from gpuclassic.cli.commands.score import predict, transform
+from gpuclassic.cli.errors import reported
 
 app = typer.Typer(
-    help="Classical machine learning on the CPU or a CUDA GPU.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich takes longer to import than all the rest of --help
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
 
-@app.command()
-def compare(
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    seed: Annotated[int, typer.Option(help="Seeds the folds.", min=0, max=2**32 - 1)] = 0,
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"gpuclassic {gpuclassic.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
 ) -> None:
-    """Cross-validate every classifier on scikit-learn's digits."""
-    from sklearn.datasets import load_digits
-
-    X, y = load_digits(return_X_y=True)
-    typer.echo("Comparing classifiers on digits. A first run also compiles kernels.", err=True)
-    try:
-        typer.echo(gpuclassic.compare(X, y, device=device, random_state=seed))
-    except (gpuclassic.CudaUnavailableError, ValueError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(_USAGE if isinstance(error, ValueError) else _NO_GPU) from None
+    """Classical machine learning on the CPU or a CUDA GPU."""
 
 
-@app.command()
-def doctor() -> None:
-    """Print versions and devices, and check each kernel against its portable form."""
-    typer.echo("Checking kernels. A first run also compiles them.", err=True)
-    diagnosis = gpuclassic.diagnose()
-    typer.echo(diagnosis)
-    raise typer.Exit(0 if diagnosis.ok else 1)
+for _command in (compare, fit, predict, transform, inspect, doctor):
+    app.command()(reported()(_command))

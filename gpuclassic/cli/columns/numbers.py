@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from gpuclassic.cli.columns.cells import NUMBER_GAPS, Cells, trimmed, unusable, without
 
 _OTHER = {".": ",", ",": "."}
-_TRUTHS = {"false": "0", "true": "1"}
 #: 1,234 and 1.234 are each a thousand times more in one notation than in the other.
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
@@ -35,7 +34,7 @@ def is_number(text: pa.Array) -> pa.Array:
 
 
 def is_truth(text: pa.Array) -> pa.Array:
-    return pc.is_in(text, pa.array(list(_TRUTHS)))
+    return pc.is_in(text, pa.array(["false", "true", "0", "1"]))
 
 
 def _plain(text: pa.Array) -> pa.Array | None:
@@ -117,9 +116,8 @@ class Numbers:
         text = normalised(text)
         if mark == "." and (values := _plain(text)) is not None:
             return values
-        if is_truth(text).true_count:
-            for word, digit in _TRUTHS.items():
-                text = pc.if_else(pc.equal(text, word), digit, text)
+        if is_truth(text).true_count == len(text) - text.null_count:
+            return text.cast(pa.bool_()).cast(pa.float64())
         if (is_bad := pc.invert(pc.match_substring_regex(text, _PATTERNS[mark]))).true_count:
             cells.refuse(
                 pc.invert(is_number(text)),

@@ -51,7 +51,7 @@ def _is_blank(cells: pa.Array) -> pa.Array:
 
 
 class Delimited(Source):
-    def __init__(self, path: Path, given: Format) -> None:
+    def __init__(self, path: Path, given: Format, has_names: bool) -> None:
         self.path, self._given = path, given
         with self._opened() as query:
             self.separator = given.separator or self._sniffed(query)
@@ -64,7 +64,7 @@ class Delimited(Source):
         self.has_header = given.header is not False
         index = header_index(rows) if self.has_header and given.skip is None else first
         self.names = names_in(rows[index]) if self.has_header else numbered(len(rows[index]))
-        if given.header is None:
+        if given.header is None and not has_names:
             check_not_data(path, self.names)
         if titles := sum(bool(filled(row)) for row in rows[:index]):
             text = quoted(next(cell for cell in rows[first] if cell.strip()))

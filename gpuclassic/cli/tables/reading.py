@@ -11,7 +11,8 @@ from gpuclassic.cli.tables.source import Source
 _WORKBOOKS, _ARCHIVES = {".xlsx", ".xls", ".ods"}, {".zip", ".npz", ".bz2", ".xz", ".7z", ".tar"}
 
 
-def open_table(path: Path, given: Format) -> Source:
+def open_table(path: Path, given: Format, *, has_names: bool = False) -> Source:
+    """With ``has_names``, the caller looks for its columns by name, which proves a header."""
     suffix = path.suffix.lower()
     if path.stat().st_size == 0:
         raise DataError(f"{path} is empty.")
@@ -21,4 +22,4 @@ def open_table(path: Path, given: Format) -> Source:
         raise DataError(f"{path} is an archive. Unpack the table from it.")
     if suffix in (".parquet", ".pq"):
         return Parquet(path)
-    return Matrix(path) if suffix == ".npy" else Delimited(path, given)
+    return Matrix(path) if suffix == ".npy" else Delimited(path, given, has_names)

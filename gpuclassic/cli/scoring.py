@@ -1,0 +1,115 @@
+"""Stream a table through a model. Reading, computing and writing each have a thread."""
+
+import contextlib
+import time
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from gpuclassic.cli.answers import Answer
+from gpuclassic.cli.columns.matching import Features
+from gpuclassic.cli.errors import UsageError
+from gpuclassic.cli.messages import counted, note, quoted, show_json
+from gpuclassic.cli.models import placed, read_model
+from gpuclassic.cli.options import Format
+from gpuclassic.cli.paths import STDOUT, check_paths
+from gpuclassic.cli.tables.reading import open_table
+from gpuclassic.cli.tables.source import Source
+from gpuclassic.cli.tables.writing import format_of, write_table
+
+_SECONDS_BETWEEN_NOTES = 10
+_CELLS_IN_AN_OUTPUT = 1 << 22
+
+
+class _Rows(NamedTuple):
+    X: Any
+    kept: list[pa.Array]
+
+
+def _read(source: Source, features: Features, kept: list[int], most: int) -> Generator[_Rows]:
+    """In runs of at most ``most`` rows, since an output can be far wider than its input."""
+    with contextlib.closing(source.batches(sorted({*features.needed, *kept}))) as batches:
+        for batch in batches:
+            X, copied = features.of(batch), [source.original(j, batch.columns[j]) for j in kept]
+            for start in range(0, max(batch.rows, 1), most):
+                run = slice(start, start + most)
+                yield _Rows(X[run], [cells[run] for cells in copied])
+
+
+def _one_ahead(items: Generator[_Rows]) -> Generator[_Rows]:
+    with contextlib.closing(items), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self.rows, self._noted = 0, time.monotonic()
+
+    def advance(self, rows: int) -> None:
+        self.rows += rows
+        if time.monotonic() > self._noted + _SECONDS_BETWEEN_NOTES:
+            self._noted = time.monotonic()
+            note(f"{counted(self.rows, 'row')} so far.")
+
+
+def _answered(
+    runs: Iterator[_Rows], answers: list[Answer], names: list[str], progress: _Progress
+) -> Iterator[pa.RecordBatch]:
+    for X, kept in runs:
+        yield pa.record_batch([*kept, *(c for answer in answers for c in answer.columns(X))], names)
+        progress.advance(len(X))
+
+
+def _output_names(kept: list[str], answers: list[Answer]) -> list[str]:
+    own = [name for answer in answers for name in answer.names]
+    taken = {name.lower() for name in own}
+    for name in kept:
+        if name.lower() in taken:
+            raise UsageError(f"--keep {quoted(name)}: the output has another column of that name.")
+        taken.add(name.lower())
+    return [*kept, *own]
+
+
+def score_file(
+    answers_of: Callable[[Any], list[Answer]],
+    model: Path,
+    data: Path,
+    output: Path,
+    keep: list[str],
+    device: str,
+    as_json: bool,
+    given: Format,
+) -> None:
+    check_paths([model, data], [output], may_stream=True)
+    format_of(output)
+    if as_json and output == STDOUT:
+        raise UsageError("--json and -o - cannot share standard output.")
+    file, metadata = read_model(model)
+    answers = answers_of(placed(file.model, device))
+    source = open_table(data, given, has_names=file.columns[0].name is not None)
+    kept = list(dict.fromkeys(source.position(name, "--keep") for name in keep))
+    features = Features(source, file.columns, metadata, given, kept)
+    names = _output_names([source.names[j] for j in kept], answers)
+
+    progress, most = _Progress(), max(_CELLS_IN_AN_OUTPUT // len(names), 1)
+    with contextlib.closing(_one_ahead(_read(source, features, kept, most))) as runs:
+        write_table(output, _answered(runs, answers, names, progress))
+
+    for categories in features.categories.values():
+        categories.report()
+    note(f"Wrote {counted(progress.rows, 'row')} to {output}.")
+    if as_json:
+        unseen = {
+            own.name: {"rows": own.unseen_rows, "examples": list(own.unseen)}
+            for own in features.categories.values()
+            if own.unseen_rows
+        }
+        show_json(
+            {"output": str(output), "rows": progress.rows, "columns": names, "unseen": unseen}
+        )
