@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         NearestNeighbors,
     )
     from gpuclassic.preprocessing import TableEncoder
+    from gpuclassic.storage import ModelFileError, load, save
     from gpuclassic.svm import SVC
     from gpuclassic.tree import (
         DecisionTreeClassifier,
@@ -66,6 +67,7 @@ __all__ = [
     "KNeighborsRegressor",
     "KernelDensity",
     "MixedNB",
+    "ModelFileError",
     "MultinomialNB",
     "NearestCentroid",
     "NearestNeighbors",
@@ -78,8 +80,10 @@ __all__ = [
     "diagnose",
     "export_graphviz",
     "export_text",
+    "load",
     "make_model",
     "plot_tree",
+    "save",
 ]
 
 _HOMES = {
@@ -99,6 +103,7 @@ _HOMES = {
     "KNeighborsRegressor": "neighbors",
     "KernelDensity": "neighbors",
     "MixedNB": "naive_bayes",
+    "ModelFileError": "storage",
     "MultinomialNB": "naive_bayes",
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
@@ -116,6 +121,8 @@ _HOMES = {
     "export_text": "tree",
     "make_model": "model_selection",
     "plot_tree": "tree",
+    "load": "storage",
+    "save": "storage",
 }
 
 
