@@ -8,7 +8,6 @@ from sklearn.pipeline import Pipeline
 
 import gpuclassic
 from gpuclassic import storage
-from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.messages import note
 from gpuclassic.cli.metadata import Metadata
 from gpuclassic.cli.options import Format
@@ -42,8 +41,6 @@ def save_model(model: Any, path: Path, method: str, training: Training, given: F
 
 def read_model(path: Path) -> Saved:
     file = storage.read(path)
-    if file.n_features is None:
-        raise DataError(f"The model in {path} has not been fitted.")
     numeric = {column.name for column in file.columns if column.categories is None}
     return Saved(file, Metadata.of(file.metadata, numeric))
 

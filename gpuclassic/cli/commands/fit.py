@@ -99,7 +99,7 @@ def fit(
         if plot:
             with naming(plot):
                 picture = outputs.enter_context(atomic_output(plot))
-                pictures.draw(method, model, training, Path(picture), kind)
+                pictures.draw(method, model, training, picture, kind)
         models.save_model(model, output, method.value, training, given)
 
     rows, features = training.X.shape

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from gpuclassic.cli.errors import UsageError
 from gpuclassic.cli.paths import STDOUT, is_stream, naming
 from gpuclassic.cli.tables.database import connected, gist, local_name
+from gpuclassic.storage import atomic_output
 
 _PARQUET, _CSV, _TSV = "FORMAT parquet", "FORMAT csv", "FORMAT csv, DELIMITER '\t'"
 _FORMATS = {".parquet": _PARQUET, ".pq": _PARQUET, ".csv": _CSV, ".tsv": _TSV}
@@ -106,12 +107,8 @@ def _through_a_pipe(path: Path, pool: ThreadPoolExecutor) -> Iterator[str]:
 
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[str]:
-    from gpuclassic.storage import atomic_output
-
-    with atomic_output(path) as temporary:
-        Path(temporary).touch()
-        with local_name(Path(temporary), as_pattern=False) as name:
-            yield name
+    with atomic_output(path) as temporary, local_name(temporary, as_pattern=False) as name:
+        yield name
 
 
 def _hand_over(batch: Any, waiting: queue.Queue[Any], writer: Future[None]) -> None:
