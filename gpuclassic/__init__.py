@@ -119,10 +119,10 @@ _HOMES = {
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
     "export_text": "tree",
-    "make_model": "model_selection",
-    "plot_tree": "tree",
     "load": "storage",
     "save": "storage",
+    "make_model": "model_selection",
+    "plot_tree": "tree",
 }
 
 

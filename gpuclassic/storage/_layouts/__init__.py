@@ -6,9 +6,28 @@ insides change, only the field's ``source`` and its part's ``restore`` do.
 
 from sklearn.pipeline import Pipeline
 
-from gpuclassic import preprocessing, cluster, decomposition, ensemble, manifold, naive_bayes, neighbors, svm, tree
+from gpuclassic import (
+    cluster,
+    decomposition,
+    ensemble,
+    manifold,
+    naive_bayes,
+    neighbors,
+    preprocessing,
+    svm,
+    tree,
+)
 from gpuclassic.storage._fields import Part
-from gpuclassic.storage._layouts import encoders, bayes, centres, ensembles, machines, pipelines, rows, trees
+from gpuclassic.storage._layouts import (
+    bayes,
+    centres,
+    encoders,
+    ensembles,
+    machines,
+    pipelines,
+    rows,
+    trees,
+)
 from gpuclassic.storage._layouts.common import CATEGORIES, CLASSES, INPUT
 
 _TABLE = (INPUT, CATEGORIES)
