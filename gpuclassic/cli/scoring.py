@@ -101,8 +101,7 @@ def score_file(
     with contextlib.closing(_one_ahead(_read(source, features, kept, most))) as runs:
         write_table(output, _answered(runs, answers, names, progress))
 
-    for categories in features.categories.values():
-        categories.report()
+    features.report()
     note(f"Wrote {counted(progress.rows, 'row')} to {output}.")
     if as_json:
         unseen = {

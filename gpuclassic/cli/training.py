@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclassic.cli.columns.cells import Cells, as_categories
+from gpuclassic.cli.columns.cells import Cells, as_categories, is_gap
 from gpuclassic.cli.columns.dates import as_days
 from gpuclassic.cli.columns.hints import point_out
 from gpuclassic.cli.columns.kinds import ADVICE, Kind, kind_of
@@ -39,10 +39,6 @@ class Training:
     target: Target | None = None
     gaps: int = 0
     dates: list[str] = field(default_factory=list)
-
-
-def _gaps_in(values: pa.Array) -> int:
-    return pc.is_null(values, nan_is_null=True).true_count
 
 
 def _whole_columns(source: Source, positions: list[int]) -> dict[int, Cells]:
@@ -119,7 +115,7 @@ def _read(source: Source, roles: Roles, given: Format) -> Training:
         kinds[goal] = _target_kind(columns[goal], roles.tasks, given)
     kinds |= {j: kind_of(columns[j], given) for j in features if j not in declared}
     values = _converted(columns, kinds, source, given)
-    if empty := [j for j in features if _gaps_in(values[j]) == rows]:
+    if empty := [j for j in features if is_gap(values[j]).true_count == rows]:
         if not (features := sorted(set(features) - set(empty))):
             raise DataError(f"No column of {source.path} has values to learn from.")
         note(f"Left out for having no values: {listed(source.names[j] for j in empty)}.")
@@ -128,7 +124,7 @@ def _read(source: Source, roles: Roles, given: Format) -> Training:
             point_out(columns[j], values[j])
 
     X = pa.table([values[j] for j in features], [source.names[j] for j in features])
-    gaps = sum(_gaps_in(values[j]) for j in features)
+    gaps = sum(is_gap(values[j]).true_count for j in features)
     tally = [(kind, sum(kinds[j] is kind for j in features)) for kind in Kind]
     note(
         f"Read {counted(rows, 'row')} and {counted(len(features), 'feature')} "

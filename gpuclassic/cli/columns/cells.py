@@ -37,10 +37,15 @@ class Cells(NamedTuple):
             raise DataError(f"{self.first(mask)} {complaint}")
 
 
+def is_gap(values: pa.Array) -> pa.Array:
+    """Of numbers or categories that have been read."""
+    return pc.is_null(values, nan_is_null=True)
+
+
 def without(text: pa.Array, gaps: Sequence[str], *, any_case: bool = False) -> pa.Array:
     """The text with nulls in place of some words."""
-    is_gap = pc.is_in(pc.ascii_lower(text) if any_case else text, pa.array(gaps, pa.string()))
-    return pc.if_else(is_gap, None, text) if is_gap.true_count else text
+    found = pc.is_in(pc.ascii_lower(text) if any_case else text, pa.array(gaps, pa.string()))
+    return pc.if_else(found, None, text) if found.true_count else text
 
 
 def trimmed(text: pa.Array, missing: Sequence[str]) -> pa.Array:

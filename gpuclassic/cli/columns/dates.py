@@ -15,17 +15,21 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
 _OTHER_ORDERS = (
     r"^([0-9]{1,2}[-/][0-9]{1,2}[-/][0-9]{2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}"
     r"|[0-9]{4}[.][0-9]{2}[.][0-9]{2}|[0-9]{2}[.][0-9]{2}[.][0-9]{2}"
-    rf"|[0-9]{{1,2}}[.]?[- ]{_MONTH}[- ][0-9]{{2,4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}})(,? [0-9]|$)"
+    rf"|[0-9]{{1,2}}[.]?[- ]{_MONTH}[- ][0-9]{{2,4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}})"
+    r"(,? [0-9]|$)"
 )
-_ISO = "CASE WHEN regexp_matches(cell, $iso) THEN try_cast(cell AS TIMESTAMPTZ) END"
-_GIVEN = f"coalesce(try_strptime(cell, $format)::TIMESTAMPTZ, {_ISO})"
+#: Each has the year in full, and only one way to be read.
+_PLAIN_FORMATS = ["%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
+_PLAIN = """CASE WHEN regexp_matches(cell, $iso) THEN try_cast(cell AS TIMESTAMPTZ)
+    WHEN regexp_matches(cell, '[0-9]{4}$') THEN try_strptime(cell, $plain)::TIMESTAMPTZ END"""
+_GIVEN = f"coalesce(try_strptime(cell, $format)::TIMESTAMPTZ, {_PLAIN})"
 
 
 def is_time(kind: pa.DataType) -> bool:
     return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
 
 
-def _days(values: pa.Array, moment: str, **parameters: str) -> pa.Array:
+def _days(values: pa.Array, moment: str, **parameters: object) -> pa.Array:
     query = f"SELECT epoch_us({moment}) / 86400e6 FROM cells"
     with connected() as connection:
         connection.register("cells", pa.table({"cell": values}))
@@ -34,9 +38,9 @@ def _days(values: pa.Array, moment: str, **parameters: str) -> pa.Array:
 
 def _parsed(text: pa.Array, date_format: str | None) -> pa.Array:
     if date_format is None:
-        return _days(text, _ISO, iso=_YEAR_FIRST)
+        return _days(text, _PLAIN, iso=_YEAR_FIRST, plain=_PLAIN_FORMATS)
     try:
-        return _days(text, _GIVEN, iso=_YEAR_FIRST, format=date_format)
+        return _days(text, _GIVEN, iso=_YEAR_FIRST, plain=_PLAIN_FORMATS, format=date_format)
     except duckdb.InvalidInputException as error:
         raise UsageError(f"--date-format: {gist(error)}") from error
 

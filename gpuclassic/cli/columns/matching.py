@@ -9,6 +9,7 @@ import pyarrow as pa
 from gpuclassic.cli.columns.categories import Categories
 from gpuclassic.cli.columns.cells import Cells
 from gpuclassic.cli.columns.dates import as_days
+from gpuclassic.cli.columns.gaps import Gaps
 from gpuclassic.cli.columns.numbers import Numbers
 from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.messages import counted, listed, note
@@ -89,6 +90,7 @@ class Features:
         self._matrix = source if isinstance(source, Matrix) and is_plain else None
         #: The positions that a batch must have.
         self.needed = [] if self._matrix else self._positions
+        self._gaps = Gaps(source.names)
 
     def of(self, batch: Batch) -> Any:
         if self._matrix:
@@ -100,8 +102,15 @@ class Features:
         values = dict(zip(self._numeric, numbers, strict=True))
         values |= {j: as_days(cells[j], self._missing, self._date_format) for j in self._dates}
         values |= {j: categories.read(cells[j]) for j, categories in self.categories.items()}
+        self._gaps.count(values, batch.start)
         ordered = [values[j] for j in self._positions]
         if None not in self._names:
             return pa.table(ordered, self._names)
         plain = [v.dictionary_decode() if pa.types.is_dictionary(v.type) else v for v in ordered]
         return np.stack([column.to_numpy(zero_copy_only=False) for column in plain], axis=1)
+
+    def report(self) -> None:
+        """What the user should know of the rows so far."""
+        self._gaps.report()
+        for categories in self.categories.values():
+            categories.report()

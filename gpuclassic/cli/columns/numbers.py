@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuclassic.cli.columns.cells import NUMBER_GAPS, Cells, trimmed, unusable, without
+from gpuclassic.cli.tables.fields import holds_any
 
 _OTHER = {".": ",", ",": "."}
 #: 1,234 and 1.234 are each a thousand times more in one notation than in the other.
@@ -64,8 +65,7 @@ class Numbers:
         """Choose the mark that more cells prove. Whole numbers leave the question open."""
         votes, witnesses, doubts = dict.fromkeys(_OTHER, 0), {}, {}
         for cells in columns:
-            stored = (cells.values.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-            if b"." not in stored and b"," not in stored:
+            if not holds_any(cells.values, b".", b","):
                 continue
             text = normalised(trimmed(cells.values, self._missing))
             fits = {mark: pc.match_substring_regex(text, _PATTERNS[mark]) for mark in _OTHER}

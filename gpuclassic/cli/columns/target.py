@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclassic.cli.columns.cells import Cells
+from gpuclassic.cli.columns.cells import Cells, is_gap
 from gpuclassic.cli.columns.hints import point_out_spellings
 from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.messages import counted, listed, note, quoted
@@ -69,10 +69,9 @@ def check_classes(target: Target) -> None:
 
 def as_target(cells: Cells, values: pa.Array, tasks: Collection[Task], has_classes: bool) -> Target:
     """``values`` were read from ``cells``. With a choice of ``tasks``, they decide."""
-    name, is_gap = quoted(cells.name), pc.is_null(values, nan_is_null=True)
-    if is_gap.true_count == len(values):
+    name, is_known = quoted(cells.name), pc.invert(is_gap(values)).to_numpy(zero_copy_only=False)
+    if not is_known.any():
         raise DataError(f"Target {name} has no values.")
-    is_known = pc.invert(is_gap).to_numpy(zero_copy_only=False)
     values = values.filter(is_known)
     if pa.types.is_dictionary(values.type):
         classes = values.dictionary.to_pylist()

@@ -49,7 +49,7 @@ def _tasks(method: Method, task: Task | None, target: str | None) -> list[Task]:
 
 
 def fit(
-    method: Annotated[Method, typer.Argument(metavar="METHOD", help=f"{', '.join(Method)}.")],
+    method: Annotated[Method, typer.Argument(metavar="METHOD", help="What to fit.")],
     data: options.Data,
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")

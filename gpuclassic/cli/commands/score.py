@@ -49,7 +49,7 @@ def transform(
     missing: options.Missing = None,
     date_format: options.DateFormat = None,
 ) -> None:
-    """Write each row's components, place on a map or distances to the centres."""
+    """Write each row's coordinates under pca, umap or kmeans."""
     from gpuclassic.cli.answers import coordinates
     from gpuclassic.cli.scoring import score_file
 

@@ -21,7 +21,7 @@ def _numbers(row: Row) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
 
 
-def header_index(rows: list[Row]) -> int:
+def header_index(rows: Sequence[Row]) -> int:
     """A title, an export's details and names of groups all fill fewer cells than the header.
 
     A header that leaves a column unnamed is not full either, but the next row has numbers.

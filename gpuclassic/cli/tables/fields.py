@@ -1,0 +1,128 @@
+"""The rows of a CSV or TSV file, as DuckDB splits them into fields of text.
+
+Only the separator is taken from its sniffer. Its types rest on a sample, and its other guesses lose
+rows without a word: those above a ragged one, those that start with ``#``, and those between two
+apostrophes.
+"""
+
+import contextlib
+import re
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from gpuclassic.cli.errors import DataError
+from gpuclassic.cli.options import Format
+from gpuclassic.cli.tables.database import connected, gist, local_name
+
+HEAD_ROWS, _TITLE_LINES, _MOST_COLUMNS = 50, 10, 20_000
+_WIDTHS = (32, 128, 512, 2048, 8192, _MOST_COLUMNS + 1)
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
+# No unquoted field is a line break, so a null is a field that its row lacks, not an empty one.
+_COMMON = """$name, compression = $compression, encoding = $encoding, skip = $skip, header = false,
+    quote = '"', escape = '"', comment = '', nullstr = chr(10), allow_quoted_nulls = false,
+    max_line_size = 2000000, buffer_size = 4194304"""
+_SEPARATOR = f"""SELECT Delimiter, len(Columns) FROM sniff_csv({_COMMON}, all_varchar = true,
+    sample_size = {HEAD_ROWS}, ignore_errors = true, strict_mode = false)"""
+_SPLIT = f"""{_COMMON}, delim = $separator, columns = $columns, auto_detect = false,
+    parallel = false, hive_partitioning = false"""
+_LENIENT = f"FROM read_csv({_SPLIT}, strict_mode = false, null_padding = true)"
+_STRICT = f"FROM read_csv({_SPLIT}, strict_mode = true, store_rejects = true)"
+_BAD_QUOTE = """SELECT min(line) FROM reject_errors
+    WHERE error_type IN ('UNQUOTED VALUE', 'INVALID STATE')"""
+_OPEN_QUOTE = "a quote is not closed, or text follows its closing quote"
+_CAUSES = {
+    "Invalid unicode|not utf-|not latin-1|encoded": (
+        "it is not {encoding} text. Save it as UTF-8, or pass --encoding latin-1 or utf-16"
+    ),
+    "unterminated quote": _OPEN_QUOTE,
+    "Maximum line size": "it is over 2 MB long, or a quote is not closed",
+    "invalid state": "it has line breaks inside quotes, and a stray quote or two kinds of line end",
+}
+
+
+def holds_any(text: pa.Array, *marks: bytes) -> bool:
+    """A quick look at the bytes of some cells, and perhaps of their neighbours."""
+    stored = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    return any(mark in stored for mark in marks)
+
+
+def _text(width: int) -> dict[str, str]:
+    return {f"c{j}": "VARCHAR" for j in range(width)}
+
+
+class Fields:
+    def __init__(self, path: Path, given: Format) -> None:
+        self._path, self._given = path, given
+        self.separator = given.separator or self._sniffed()
+
+    @contextlib.contextmanager
+    def _query(self, text: str, **more: Any) -> Iterator[tuple[duckdb.DuckDBPyRelation, Any]]:
+        """A query on the file, and a function that runs another on the same connection."""
+        settings = {
+            "compression": _COMPRESSIONS.get(self._path.suffix.lower(), "none"),
+            "encoding": self._given.encoding,
+            "skip": self._given.skip or 0,
+        }
+        with connected() as connection, local_name(self._path) as name:
+            try:
+                yield connection.sql(text, params=settings | more | {"name": name}), connection.sql
+            except (duckdb.Error, OSError) as error:  # Arrow passes DuckDB's on as the second
+                raise self._explained(error, name) from error
+
+    def _explained(self, error: Exception, name: str) -> Exception:
+        text = str(error).partition("Possible")[0]
+        if text.startswith("Out of Memory"):
+            return MemoryError(gist(error))
+        line = re.search(r"Error on Line: (\d+)", text)
+        known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, text))
+        cause = next(known, "").format(encoding=self._given.encoding.upper())
+        cause = cause or gist(error).replace(name, str(self._path)).rstrip(".")
+        return DataError(
+            f"Cannot read {f'line {line[1]} of ' if line else ''}{self._path}: {cause}."
+        )
+
+    def _sniffed(self) -> str:
+        """The separator of the first line that has one. A title has none."""
+        first = self._given.skip or 0
+        for skip in range(first, first + _TITLE_LINES):
+            with self._query(_SEPARATOR, skip=skip) as (found, _):
+                separator, width = found.fetchall()[0]
+            if width > 1:
+                return separator
+        return "\t" if ".tsv" in self._path.name.lower() else ","
+
+    def _rows(self, width: int) -> Any:
+        return self._query(_LENIENT, separator=self.separator, columns=_text(width))
+
+    def head(self) -> list[list[str]]:
+        for width in _WIDTHS:
+            with self._rows(width) as (rows, _):
+                head = rows.limit(HEAD_ROWS).fetchall()
+            if all(row[-1] is None for row in head):
+                return [list(row[: row.index(None)]) for row in head]
+        raise DataError(f"{self._path} has over {_MOST_COLUMNS:,} columns. Save it as .npy.")
+
+    def _check_quotes(self, width: int) -> None:
+        with self._query(_STRICT, separator=self.separator, columns=_text(width)) as (rows, ask):
+            rows.count("c0").fetchall()
+            ((line,),) = ask(_BAD_QUOTE).fetchall()
+        if line is not None:
+            raise DataError(f"Cannot read line {line} of {self._path}: {_OPEN_QUOTE}.")
+
+    def batches(self, named: int, width: int, size: int) -> Generator[pa.RecordBatch]:
+        """Each row's first ``width`` fields, of which most rows have ``named``.
+
+        The lenient parser takes mixed line ends, but lets a stray quote swallow the rows after it.
+        So a line break inside a field is believed only if the strict parser takes the whole file.
+        """
+        is_proven = False
+        with self._rows(width) as (rows, _):
+            for batch in rows.to_arrow_reader(size):
+                if not is_proven and any(holds_any(c, b"\n", b"\r") for c in batch.columns):
+                    self._check_quotes(named)
+                    is_proven = True
+                yield batch
