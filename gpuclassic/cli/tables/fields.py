@@ -28,8 +28,9 @@ _COMMON = """$name, compression = $compression, encoding = $encoding, skip = $sk
 _SEPARATOR = f"""SELECT Delimiter, len(Columns) FROM sniff_csv({_COMMON}, all_varchar = true,
     sample_size = {HEAD_ROWS}, ignore_errors = true, strict_mode = false)"""
 _SPLIT = f"""{_COMMON}, delim = $separator, columns = $columns, auto_detect = false,
-    parallel = false, hive_partitioning = false"""
-_LENIENT = f"FROM read_csv({_SPLIT}, strict_mode = false, null_padding = true)"
+    hive_partitioning = false"""
+_LENIENT = f"FROM read_csv({_SPLIT}, strict_mode = false, null_padding = true, parallel = false)"
+# With parallel = false, DuckDB does not notice a quote that is still open at the end.
 _STRICT = f"FROM read_csv({_SPLIT}, strict_mode = true, store_rejects = true)"
 _BAD_QUOTE = """SELECT min(line) FROM reject_errors
     WHERE error_type IN ('UNQUOTED VALUE', 'INVALID STATE')"""
