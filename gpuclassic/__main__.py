@@ -1,6 +1,6 @@
 """``python -m gpuclassic``"""
 
-from gpuclassic.cli import app
+from gpuclassic.cli import main
 
 if __name__ == "__main__":
-    app(prog_name="gpuclassic")
+    main()

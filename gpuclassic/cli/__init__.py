@@ -11,6 +11,7 @@ from gpuclassic.cli.commands.fit import fit
 from gpuclassic.cli.commands.inspect import inspect
 from gpuclassic.cli.commands.score import predict, transform
 from gpuclassic.cli.errors import reported
+from gpuclassic.cli.process import tune
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -38,3 +39,8 @@ def _main(
 
 for _command in (compare, fit, predict, transform, inspect, doctor):
     app.command()(reported()(_command))
+
+
+def main() -> None:
+    tune()
+    app(prog_name="gpuclassic")

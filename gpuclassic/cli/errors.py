@@ -48,6 +48,13 @@ def _signals_as_exceptions() -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def stop_abruptly() -> None:
+    """Let signals end a command that has no file to remove, and may be waiting for a reader."""
+    for number in _STOPPING:
+        if signal.getsignal(number) is _stop:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def _warn(message: Warning | str, *details: Any, **more: Any) -> None:
     note(f"Warning: {message}")
 

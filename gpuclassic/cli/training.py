@@ -81,7 +81,9 @@ def _target_kind(cells: Cells, tasks: Collection[Task], given: Format) -> Kind:
     if pa.types.is_boolean(cells.values.type):
         return Kind.CATEGORY
     if cells.is_text:  # labels come back as they were written
-        words = pc.match_substring_regex(cells.values, r"(?i)^\s*(true|false|0[0-9]+)\s*$")
+        words = pc.match_substring_regex(
+            cells.values, r"(?i)^\s*(true|false|0[0-9]+|[0-9]{16,})\s*$"
+        )
         if words.true_count:
             return Kind.CATEGORY
     return Kind.NUMBER if kind_of(cells, given) is Kind.NUMBER else Kind.CATEGORY
@@ -142,7 +144,8 @@ def _read(source: Source, roles: Roles, given: Format) -> Training:
 
 
 def read_training(path: Path, roles: Roles, given: Format) -> Training:
-    source = open_table(path, given)
+    is_word = any(character.isalpha() for character in roles.target or "")
+    source = open_table(path, given, has_names=is_word)
     names_columns = roles.target is not None or roles.drop or roles.categorical
     if isinstance(source, Matrix) and source.rows and not (names_columns or given.missing):
         X = source.block(0, source.rows)

@@ -88,7 +88,11 @@ def test_a_mishap_midway_keeps_the_old_file(
 @posix
 @pytest.mark.parametrize(
     "command",
-    ["predict model.gcm shop.csv -o o.csv", "predict model.gcm shop.csv -o o.parquet", "fit tree shop.csv --target sold --drop ref -o model.gcm"],
+    [
+        "predict model.gcm shop.csv -o o.csv",
+        "predict model.gcm shop.csv -o o.parquet",
+        "fit tree shop.csv --target sold --drop ref -o model.gcm",
+    ],
 )
 def test_a_disk_without_room_keeps_the_old_file(run, write, model, command):
     import resource

@@ -7,12 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclassic.cli.columns.cells import Cells
+from gpuclassic.cli.columns.cells import Cells, is_gap
 from gpuclassic.cli.messages import listed, note, quoted
 from gpuclassic.cli.tables.source import folded
 
 _FEWEST_ROWS, _MOSTLY = 20, 0.9
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|key|index|no|nr|number)$|[a-z](Id|ID)$")
+
+
+def _is_whole(values: pa.Array) -> bool:
+    return not pc.greater(values, pc.floor(values)).true_count
 
 
 def _is_identifier(name: str, values: pa.Array) -> bool:
@@ -21,7 +25,7 @@ def _is_identifier(name: str, values: pa.Array) -> bool:
     if pa.types.is_dictionary(values.type):
         return len(values.dictionary) > _MOSTLY * len(values)
     numbers = values.to_numpy(zero_copy_only=False)
-    if not np.array_equal(numbers, np.round(numbers)):
+    if not _is_whole(values) or is_gap(values).true_count:
         return False
     if np.all(numbers[1:] > numbers[:-1]):
         return True
@@ -39,7 +43,7 @@ def point_out(cells: Cells, values: pa.Array) -> None:
         )
     elif pa.types.is_dictionary(values.type):
         point_out_spellings(cells.name, values.dictionary.to_pylist())
-    elif cells.is_text:
+    elif cells.is_text and _is_whole(values):
         is_padded = pc.match_substring_regex(cells.values, r"^\s*0[0-9]+\s*$")
         if is_padded.true_count:
             note(

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from gpuclassic.cli.columns.cells import NUMBER_GAPS, Cells, trimmed, unusable, without
 from gpuclassic.cli.tables.fields import holds_any
 
+_TOP_ROWS = 256
 _OTHER = {".": ",", ",": "."}
 #: 1,234 and 1.234 are each a thousand times more in one notation than in the other.
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -38,7 +39,7 @@ def is_truth(text: pa.Array) -> pa.Array:
     return pc.is_in(text, pa.array(["false", "true", "0", "1"]))
 
 
-def _plain(text: pa.Array) -> pa.Array | None:
+def as_plain(text: pa.Array) -> pa.Array | None:
     """The numbers, if all are written as programs write them."""
     with contextlib.suppress(pa.ArrowInvalid):
         text.slice(0, 64).cast(pa.float64())  # a failure is slow, so find it early
@@ -63,10 +64,14 @@ class Numbers:
 
     def _settle(self, columns: list[Cells]) -> None:
         """Choose the mark that more cells prove. Whole numbers leave the question open."""
-        votes, witnesses, doubts = dict.fromkeys(_OTHER, 0), {}, {}
-        for cells in columns:
-            if not holds_any(cells.values, b".", b","):
-                continue
+        votes = dict.fromkeys(_OTHER, 0)
+        witnesses: dict[str, str] = {}
+        doubts: dict[str, tuple[Cells, pa.Array]] = {}
+        marked = [cells for cells in columns if holds_any(cells.values, b".", b",")]
+        tops = [cells._replace(values=cells.values.slice(0, _TOP_ROWS)) for cells in marked]
+        for index, cells in enumerate([*tops, *marked]):
+            if index == len(tops) and witnesses:  # a later cell that disagrees is refused anyway
+                break
             text = normalised(trimmed(cells.values, self._missing))
             fits = {mark: pc.match_substring_regex(text, _PATTERNS[mark]) for mark in _OTHER}
             is_ambiguous = pc.match_substring_regex(text, _AMBIGUOUS)
@@ -111,10 +116,10 @@ class Numbers:
     def _parsed(self, cells: Cells, advice: str) -> pa.Array:
         mark = self._mark or "."
         text = trimmed(cells.values, self._missing)
-        if mark == "." and (values := _plain(text)) is not None:
+        if mark == "." and (values := as_plain(text)) is not None:
             return values
         text = normalised(text)
-        if mark == "." and (values := _plain(text)) is not None:
+        if mark == "." and (values := as_plain(text)) is not None:
             return values
         if is_truth(text).true_count == len(text) - text.null_count:
             return text.cast(pa.bool_()).cast(pa.float64())

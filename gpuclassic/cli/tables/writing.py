@@ -15,7 +15,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclassic.cli.errors import UsageError
+from gpuclassic.cli.errors import UsageError, stop_abruptly
 from gpuclassic.cli.paths import STDOUT, is_stream, naming
 from gpuclassic.cli.tables.database import connected, gist, local_name
 from gpuclassic.storage import atomic_output
@@ -73,9 +73,10 @@ def _copy(reader: pa.RecordBatchReader, name: str, options: str) -> None:
             connection.register("answers", _Stream(reader))
             connection.execute(f"COPY answers TO ? ({options}, USE_TMP_FILE false)", [name])
     except duckdb.IOException as error:
-        cause = gist(error).rpartition(": ")[2]
-        kind = BrokenPipeError if cause == os.strerror(errno.EPIPE) else OSError
-        raise kind(cause) from error
+        codes = [code for code in errno.errorcode if os.strerror(code) in str(error)]
+        if not codes:
+            raise OSError(gist(error)) from error
+        raise OSError(codes[0], os.strerror(codes[0])) from error  # DuckDB names a descriptor
 
 
 def _relay(descriptor: int, stream: BinaryIO) -> None:
@@ -91,6 +92,7 @@ def _relay(descriptor: int, stream: BinaryIO) -> None:
 @contextlib.contextmanager
 def _through_a_pipe(path: Path, pool: ThreadPoolExecutor) -> Iterator[str]:
     """DuckDB would reopen standard output by its name, and so empty a file that is appended to."""
+    stop_abruptly()
     opened: Any = contextlib.nullcontext(sys.stdout.buffer) if path == STDOUT else path.open("wb")
     with opened as stream:
         source, sink = os.pipe()
