@@ -40,7 +40,7 @@ class Image:
 
     def job(self, data, *arguments, status=0, **variables):
         mounts = ["--ro-bind", self.root, "/", "--bind", data, self.folder]
-        mounts += ["--remount-ro", "/dev", "--unshare-net", "--uid", 4321, "--gid", 4321]
+        mounts += ["--unshare-net", "--uid", 4321, "--gid", 4321]
         done = self.run(
             [*self.entry, *arguments], mounts, variables, capture_output=True, text=True
         )
@@ -108,8 +108,8 @@ def check_cpu(image, data):
     rows = [f"{n % 7},{'abc'[n % 3]},{'yes' if n % 7 > 3 else 'no'}" for n in range(600)]
     (data / "train.csv").write_text("\n".join(["size,kind,label", *rows]))
     fit = ("fit", "forest", "train.csv", "--target", "label", "-o", "model.gpc")
-    # Numba then reports each kernel that it has to compile.
-    assert "FUNCTION OPTIMIZED" not in image.job(data, *fit, NUMBA_DUMP_FUNC_OPT="1")
+    # Numba then prints the bytecode of each kernel that it has to compile.
+    assert not image.job(data, *fit, NUMBA_DUMP_BYTECODE="1")
     image.job(data, "predict", "model.gpc", "train.csv", "-o", "out.csv")
     wanted = ["prediction", *(row.split(",")[-1] for row in rows)]
     assert (data / "out.csv").read_text().split() == wanted
