@@ -92,6 +92,7 @@ def parse(manifest: bytes) -> dict[str, Any]:
 
 
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
+    shape: Any
     try:
         require(npy.read_magic(stream) == (1, 0), "it is not version 1.0 of .npy")
         shape, is_fortran, dtype = npy.read_array_header_1_0(stream)

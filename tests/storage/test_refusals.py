@@ -124,7 +124,7 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(path, rng):
 def test_the_checksum_covers_the_end_of_a_long_array(path):
     X = np.zeros((40_000, 2))
     X[-1, -1] = 1.5
-    gc.save(gc.NearestNeighbors().fit(X), path)
+    gc.save(gc.NearestNeighbors(device="cpu").fit(X), path)
     path.write_bytes(path.read_bytes().replace(struct.pack("<d", 1.5), struct.pack("<d", 2.5)))
     refused(path, "damaged.*CRC")
 
