@@ -69,6 +69,14 @@ def test_a_larger_min_dist_leaves_more_room():
     assert room(0.8) > 2 * room(0.1) > 2 * room(0)
 
 
+def test_scaling_spread_and_min_dist_together_only_scales_the_map():
+    def run(scale):
+        model = UMAP(spread=scale, min_dist=scale / 10, n_epochs=30, random_state=0).fit(NEW)
+        return np.r_[model.embedding_, model.transform(KNOWN[:50])] / scale
+
+    assert_array_equal(run(16), run(1))
+
+
 def test_a_seed_gives_the_same_bits_for_any_threads_and_blocks(monkeypatch):
     monkeypatch.setattr(threads, "cores", lambda: 3)
     monkeypatch.setattr(threads, "_LEAST_SHARE", 1 << 10)
