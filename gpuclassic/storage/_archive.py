@@ -92,7 +92,6 @@ def parse(manifest: bytes) -> dict[str, Any]:
 
 
 def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
-    shape: Any
     try:
         require(npy.read_magic(stream) == (1, 0), "it is not version 1.0 of .npy")
         shape, is_fortran, dtype = npy.read_array_header_1_0(stream)
@@ -113,7 +112,9 @@ def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
     array = array.astype(dtype.newbyteorder("="), copy=False)
     if dtype.kind in "bU":  # not every pattern of bits is one of these
         cell, most = (np.uint8, 1) if dtype.kind == "b" else (np.uint32, sys.maxunicode)
-        require(array.reshape(-1).view(cell).max(initial=0) <= most, f"it is not valid {dtype}")
+        require(
+            int(array.reshape(-1).view(cell).max(initial=0)) <= most, f"it is not valid {dtype}"
+        )
     return array
 
 
