@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from gpuclassic._backend.devices import device_of, to_host
+from gpuclassic._canvas import room_in
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import on_host
 from gpuclassic.neighbors import NearestCentroid
 from gpuclassic.neighbors._base import NeighborsBase
 from gpuclassic.plot import _style as style
-from gpuclassic.plot._frame import axes_or_new, bounds_of, frame
+from gpuclassic.plot._frame import axes_or_new, bounds_of, frame, suits_one_scale
 from gpuclassic.plot._inputs import Classes, as_frame, as_points, check_options, name_of
 from gpuclassic.plot._legend import Entry, add_legend, line_entry, marker_entry
 from gpuclassic.plot._models import Model, View, like
@@ -28,9 +29,11 @@ from gpuclassic.plot._points import (
 from gpuclassic.plot._regions import RESOLUTION, draw_regions, predicted
 
 _MOST_DISTANCES = 5
+#: In points: a line that its label would mostly hide, and half a label's size with some room.
+_SHORT, _ASIDE = 70, np.array([17, 9])
 _EXPONENTS = {"euclidean": 2, "sqeuclidean": 2, "manhattan": 1, "chebyshev": np.inf}
 #: A neighbourhood under this share of the picture is shown close up, out to so many radii.
-_SMALL, _CLOSE_UP = 1 / 14, 3.5
+_SMALL, _CLOSE_UP = 1 / 6, 3.5
 
 
 def _as_query(model: Model, query: Any, X: Any = None) -> np.ndarray:
@@ -69,6 +72,16 @@ def _label_place(path: np.ndarray, taken: np.ndarray, bounds: np.ndarray) -> np.
     return places[gaps.max(axis=2).min(axis=1).argmax()]
 
 
+def _label_shift(ax: Axes, path: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """In points. A label stands on a long line, and beside a short one."""
+    scales = room_in(ax) / np.diff(bounds)[:, 0]
+    step = (path[-1] - path[0]) * (scales.min() if suits_one_scale(bounds) else scales)
+    if not 0 < (length := np.hypot(*step)) < _SHORT:
+        return np.zeros(2)
+    across = np.array([step[1], -step[0]]) / length
+    return across * (abs(across) @ _ASIDE)
+
+
 def _draw_distances(
     ax: Axes, point: np.ndarray, centres: np.ndarray, metric: str, bounds: np.ndarray
 ) -> list[Entry]:
@@ -84,6 +97,8 @@ def _draw_distances(
         ax.annotate(
             f"{distances[place]:.3g}",
             tuple(taken[-1]),
+            tuple(_label_shift(ax, path, bounds)),
+            textcoords="offset points",
             ha="center",
             va="center",
             size=8,
@@ -137,7 +152,8 @@ def centroids(
     view, classes = fitted.inner(X), fitted.classes
     codes, centres = classes.codes(y, len(view.points)), to_host(fitted.last.centroids_)
     point = np.empty((0, 2)) if query is None else _as_query(fitted, query, X)
-    bounds = bounds_of(view.points, limits, including=np.vstack([centres, point]), to_scale=True)
+    marked = np.vstack([centres, point])
+    bounds = bounds_of(view.points, limits, including=marked, to_scale=True, ax=ax)
     regions = predicted(view, fitted.last.predict, classes, bounds, resolution)
 
     ax = axes_or_new(ax)

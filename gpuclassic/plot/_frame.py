@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from gpuclassic._canvas import write
+from gpuclassic._canvas import room_in, write
 from gpuclassic._estimator.base import on_host
 from gpuclassic.tree._export.notation import printable_lines
 
@@ -68,10 +68,12 @@ def bounds_of(
     including: np.ndarray | None = None,
     reach: float = 0,
     to_scale: bool = False,
+    ax: Axes | None = None,
 ) -> np.ndarray:
     """The low and the high end of each column.
 
     Unless ``limits`` gives them, they leave ``reach`` around the points and hold ``including``.
+    Those ``to_scale`` are widened to a box that suits ``ax``.
     """
     if limits is not None and not isinstance(limits, str):
         return _as_bounds(limits, points.shape[1])
@@ -84,13 +86,28 @@ def bounds_of(
     flat = widths <= 1e-12 * abs(middle)
     widths = np.where(flat, np.maximum(widths.max(), abs(middle) / 10), widths)
     widths = np.where(widths > 0, widths, 1.0) * (1 + 2 * _MARGIN)
-    if to_scale and _suits_one_scale(widths):
-        widths = np.maximum(widths, [widths[1] / _BOX_SHAPES[1], widths[0] * _BOX_SHAPES[0]])
-    return np.stack([middle - widths / 2, middle + widths / 2], axis=1)
+    bounds = np.stack([middle - widths / 2, middle + widths / 2], axis=1)
+    return _widened(bounds, *_box_shapes(ax)) if to_scale and suits_one_scale(bounds) else bounds
 
 
-def _suits_one_scale(widths: np.ndarray) -> bool:
+def suits_one_scale(bounds: np.ndarray) -> bool:
+    widths = np.diff(bounds)
     return len(widths) == 2 and widths.max() <= _MOST_STRETCH * widths.min()
+
+
+def _box_shapes(ax: Axes | None) -> tuple[float, float]:
+    """Given axes keep their own shape if they can, so that pictures side by side match."""
+    if ax is None:
+        return _BOX_SHAPES
+    width, height = room_in(ax)
+    shape = float(np.clip(height / width, *_BOX_SHAPES))
+    return shape, shape
+
+
+def _widened(bounds: np.ndarray, least: float, most: float) -> np.ndarray:
+    width, height = np.diff(bounds)[:, 0]
+    extra = np.maximum([height / most - width, width * least - height], 0)
+    return bounds + extra[:, None] * [-0.5, 0.5]
 
 
 def grid_over(bounds: np.ndarray, resolution: int) -> np.ndarray:
@@ -129,6 +146,6 @@ def frame(
         getattr(ax, f"set_{letter}lim")(*ends)
         name = printable_lines(names[j]) if names else f"x[{j}]"
         write(getattr(ax, f"{letter}axis").label, name)
-    if to_scale and _suits_one_scale(np.diff(bounds)[:, 0]):
+    if to_scale and suits_one_scale(bounds):
         ax.set_aspect("equal")
     _count_hidden(ax, points)

@@ -48,6 +48,7 @@ def embedding(
     y: Any = None,
     *,
     values: Any = None,
+    tags: bool | None = None,
     limits: Any = None,
     legend: bool = True,
     ax: Axes | None = None,
@@ -61,9 +62,12 @@ def embedding(
     ----------
     X : array of shape (n_samples, 2 or 3)
     y : array of shape (n_samples,), optional
-        Classes. Over ten are also named in the map, since colours cannot tell so many apart.
+        Classes.
     values : array of shape (n_samples,), optional
         Numbers to show on a scale of colours, instead of classes.
+    tags : bool, optional
+        Whether to name the classes in the map, where they lie. By default over ten are named,
+        since colours cannot tell so many apart.
     limits : "all", or a (low, high) for each column, optional
         As in :func:`decision_regions`.
     legend : bool, default=True
@@ -86,16 +90,19 @@ def embedding(
     arguments = dict(locals())
     points = as_points("embedding", X, [2, 3])
     rows, columns = points.shape
-    check_options("embedding", arguments, ax=AXES_3D if columns == 3 else AXES)
+    kind = AXES_3D if columns == 3 else AXES
+    check_options("embedding", arguments, ax=kind, tags=rules.BOOLEAN + rules.NONE)
+    if tags and y is None:
+        raise ValueError("tags=True names the classes in y, but there is no y.")
     if y is not None and values is not None:
         raise ValueError("embedding colours the rows by y or by values, but got both.")
     labelling = None if y is None else _labelling(y, rows)
     numbers = None if values is None else as_values(values, rows)
-    bounds = bounds_of(points, limits, to_scale=True)
+    bounds = bounds_of(points, limits, to_scale=True, ax=ax)
 
     ax, entries = axes_or_new(ax, columns), {}
     if labelling is not None:
-        entries = draw_classes(ax, points, labelling.codes, labelling.classes, tagged=True)
+        entries = draw_classes(ax, points, labelling.codes, labelling.classes, tagged=tags)
     elif numbers is not None:
         scale, beyond = draw_values(ax, points, numbers)
         if legend:
@@ -173,7 +180,7 @@ def clusters(
             (centres, owners), marked = _means(points, codes), "mean"
     else:
         points, centres, names = _projected(rows, centres)
-    bounds = bounds_of(points, limits, to_scale=True)
+    bounds = bounds_of(points, limits, to_scale=True, ax=ax)
     regions = predicted(view, kmeans.predict, classes, bounds, resolution) if view else None
 
     ax = axes_or_new(ax)

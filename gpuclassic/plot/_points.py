@@ -97,11 +97,11 @@ def draw_classes(
     *,
     areas: np.ndarray | None = None,
     also: np.ndarray | None = None,
-    tagged: bool = False,
+    tagged: bool | None = False,
 ) -> dict[int, Entry]:
     """Return the legend's entries by code, for the rows' classes and for those in ``also``.
 
-    ``tagged`` names the classes in the picture too, if there are more than colours can tell apart.
+    ``tagged`` names the classes in the picture too. None does so if colours are too few.
     """
     draw_points(ax, points, style.colours_of(codes), codes, areas)
     sizes = np.bincount(codes, minlength=len(classes))
@@ -109,7 +109,7 @@ def draw_classes(
         sizes += np.bincount(also.ravel(), minlength=len(classes)) > 0
     listed, count = _listed(sizes).tolist(), np.count_nonzero(sizes)
     names = {code: classes.names[code] for code in listed}
-    if tagged and count > style.DISTINCT_COLOURS:
+    if tagged or (tagged is None and count > style.DISTINCT_COLOURS):
         names = draw_tags(ax, points, codes, names)
     entries = {code: _class_entry(names[code], code, _has_shapes(points)) for code in listed}
     if count > len(listed):

@@ -35,9 +35,10 @@ def draw_tags(
     span = np.ptp(np.quantile(points[:: len(points) // 10_000 + 1], [0.02, 0.98], axis=0), axis=0)
     span, taken = np.where(span > 0, span, 1), np.empty((0, points.shape[1]))
     box = {"boxstyle": "round,pad=0.12", "fc": style.paper(), "ec": "none", "alpha": 0.75}
+    size = 7 if len(tags) > style.DISTINCT_COLOURS else 9
     for code, text in tags.items():
         taken = np.vstack([taken, _place(points[codes == code], taken, span, len(text))])
-        tag = ax.text(*taken[-1], "", ha="center", va="center", size=7, bbox=box, zorder=8)
+        tag = ax.text(*taken[-1], "", ha="center", va="center", size=size, bbox=box, zorder=8)
         tag.set(weight="bold", clip_on=True, in_layout=False)
         write(tag, text)
     return names

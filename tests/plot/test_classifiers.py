@@ -29,6 +29,7 @@ from tests.plot.drawn import (
     notes,
     places,
     regions,
+    rendered,
     rows_of,
 )
 
@@ -144,6 +145,21 @@ def test_centroids_show_their_distances_to_a_query(metric, p):
     assert_allclose(places(markers(ax)[1]), model.centroids_)
     assert ax.get_legend().get_title().get_text() == f"predicted: {model.predict([query])[0]}"
     assert ax.get_aspect() == 1
+
+
+@pytest.mark.parametrize("step", [(1.5, 0), (0, -1.5), (-1, 1)])
+def test_the_label_of_a_short_distance_leaves_its_line_in_sight(step):
+    X, y = blobs()
+    model = NearestCentroid().fit(X, y)
+    ax = rendered(plot.centroids(model, X, y, model.centroids_[0] + step, resolution=5, ax=axes()))
+    line = ax.lines[1].get_path().transformed(ax.transData)
+    assert not line.intersects_bbox(ax.texts[0].get_window_extent(), filled=False)
+
+
+def test_a_neighbourhood_of_a_tenth_of_the_view_is_shown_close_up():
+    X = np.stack(np.meshgrid(np.arange(20), np.arange(20)), axis=-1).reshape(-1, 2)
+    ax = plot.neighbors(NearestNeighbors(n_neighbors=5).fit(X), [10, 10], ax=axes())
+    assert np.ptp(ax.get_xlim()) < 10
 
 
 def test_several_centroids_of_a_class_have_its_colour():

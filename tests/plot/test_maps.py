@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -108,6 +109,26 @@ def test_many_classes_are_named_on_their_rows_and_the_legend_stays_in_the_figure
     box = ax.get_legend().get_window_extent()
     assert ax.bbox.x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1
     assert box.y0 >= 0
+
+
+def test_tags_can_be_asked_for_and_declined():
+    few, many = blobs(3), blobs(12)
+    assert notes(plot.embedding(*few, ax=axes())) == []
+    assert notes(plot.embedding(*few, tags=True, ax=axes())) == ["0", "1", "2"]
+    assert notes(plot.embedding(*many, tags=False, ax=axes())) == []
+    with pytest.raises(ValueError, match="there is no y"):
+        plot.embedding(few[0], tags=True)
+
+
+def test_maps_of_different_shapes_get_equal_panels_and_keep_one_scale(rng):
+    panels = Figure((11, 4), layout="constrained").subplots(1, 3)
+    wide, tall, square = (rng.uniform(size=(50, 2)) * shape for shape in ([3, 1], [1, 3], [1, 1]))
+    plot.embedding(wide, ax=panels[0])
+    plot.embedding(tall, ax=panels[1])
+    plot.clusters(KMeans(2).fit(square), square, resolution=5, legend=False, ax=panels[2])
+    for ax in panels:
+        assert ax.get_aspect() == 1
+        assert ax.get_data_ratio() == pytest.approx(panels[0].get_data_ratio())
 
 
 def test_long_names_that_differ_only_in_the_middle_stay_different():
