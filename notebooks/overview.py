@@ -16,14 +16,14 @@ from gpuclassic import (
     plot,
 )
 
-X, y = make_moons(110, noise=0.2, random_state=3)
+X, y = make_moons(110, noise=0.16, random_state=3)
 digits, labels = load_digits(return_X_y=True)
 
 layout = [["Nearest centroid", "k nearest neighbours", "UMAP"], ["Random forest", "SVM", "UMAP"]]
 figure, axes = plt.subplot_mosaic(
     layout, figsize=(10.5, 4.8), width_ratios=[1, 1, 1.65], layout="constrained"
 )
-view = {"limits": [(-1.6, 2.6), (-1.25, 1.75)], "legend": False, "resolution": 700}
+view = {"limits": [(-1.45, 2.5), (-1.1, 1.45)], "legend": False, "resolution": 700}
 plot.centroids(
     NearestCentroid(n_centroids=3, random_state=0).fit(X, y),
     X,
