@@ -20,12 +20,13 @@ from benchmarks.datasets import Data, Datasets
 from benchmarks.tasks.base import Task
 from benchmarks.tasks.bayes import ClassifyTable
 from benchmarks.tasks.density import BandwidthSearch, Density
-from benchmarks.tasks.kmeans import DefaultKMeans, KMeansFromStart, KMeansPerIteration
+from benchmarks.tasks.kmeans import ChooseK, DefaultKMeans, KMeansFromStart, KMeansPerIteration
 from benchmarks.tasks.maps import Map, Place
 from benchmarks.tasks.models import Fit, FitForMemory, FitFrame, FitPlanes, Model, Predict
 from benchmarks.tasks.pca import PCA
 from benchmarks.tasks.prediction import Classify, ClassifyByNeighbors, Regress
 from benchmarks.tasks.search import KNearest, WithinRadius
+from benchmarks.tasks.tables import EncodeTable
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ CPU_JOBS = (
     Job("kmeans/images-from-start", KMeansFromStart(100, 30),
         lambda d: d.fashion(), _KMEANS_FROM_START, 2),
     Job("kmeans/digits", DefaultKMeans(10, seeds=20), lambda d: d.digits(), _DEFAULT_KMEANS, 1),
+    Job("kmeans/choose-k", ChooseK(),
+        lambda d: d.blobs(1_000_000, 10, 5, spread=4), (SKLEARN, INTELEX), 2),
 
     Job("pca/images", PCA(50), lambda d: d.fashion(), _PEERS, 1),
     Job("pca/digits", PCA(10), lambda d: d.digits(), _PEERS, 1),
@@ -208,6 +211,9 @@ EXTRA_JOBS = (
         lambda d: d.documents(10_000, 10_000, queries=10_000), (SKLEARN,), 2),
     Job("centroid/single-rows", Classify(_CENTROID.path, row_by_row=True),
         lambda d: d.digits(queries=450), (SKLEARN,), 1),
+
+    Job("preprocessing/table", EncodeTable(),
+        lambda d: d.mixed_frame(1_000_000, 20), (SKLEARN,), 2),
 
     Job("naive_bayes/gaussian-float64", _GAUSSIAN,
         lambda d: d.blobs(1_000_000, 50, 2, queries=1_000_000, spread=0.4).astype(np.float64),

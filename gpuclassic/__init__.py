@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         VotingClassifier,
     )
     from gpuclassic.manifold import UMAP
-    from gpuclassic.model_selection import compare
+    from gpuclassic.model_selection import compare, make_model
     from gpuclassic.naive_bayes import (
         BernoulliNB,
         CategoricalNB,
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
         NearestCentroid,
         NearestNeighbors,
     )
+    from gpuclassic.preprocessing import TableEncoder
+    from gpuclassic.storage import ModelFileError, load, save
     from gpuclassic.svm import SVC
     from gpuclassic.tree import (
         DecisionTreeClassifier,
@@ -65,18 +67,23 @@ __all__ = [
     "KNeighborsRegressor",
     "KernelDensity",
     "MixedNB",
+    "ModelFileError",
     "MultinomialNB",
     "NearestCentroid",
     "NearestNeighbors",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "TableEncoder",
     "VotingClassifier",
     "choose_k",
     "compare",
     "diagnose",
     "export_graphviz",
     "export_text",
+    "load",
+    "make_model",
     "plot_tree",
+    "save",
 ]
 
 _HOMES = {
@@ -96,6 +103,7 @@ _HOMES = {
     "KNeighborsRegressor": "neighbors",
     "KernelDensity": "neighbors",
     "MixedNB": "naive_bayes",
+    "ModelFileError": "storage",
     "MultinomialNB": "naive_bayes",
     "NearestCentroid": "neighbors",
     "NearestNeighbors": "neighbors",
@@ -103,6 +111,7 @@ _HOMES = {
     "RandomForestClassifier": "ensemble",
     "RandomForestRegressor": "ensemble",
     "SVC": "svm",
+    "TableEncoder": "preprocessing",
     "UMAP": "manifold",
     "VotingClassifier": "ensemble",
     "choose_k": "cluster",
@@ -110,6 +119,9 @@ _HOMES = {
     "diagnose": "diagnostics",
     "export_graphviz": "tree",
     "export_text": "tree",
+    "load": "storage",
+    "save": "storage",
+    "make_model": "model_selection",
     "plot_tree": "tree",
 }
 

@@ -239,9 +239,11 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             raise ValueError(f"min_dist={self.min_dist} must not exceed spread={self.spread}.")
         return layout.curve_through(float(self.min_dist), float(self.spread))
 
-    def _forces(self) -> Forces:
+    def _descent(self, epochs: int, seed: int) -> layout.Descent:
         repulsion, draws = float(self.repulsion_strength), int(self.negative_sample_rate)
-        return Forces(self.a_, self.b_, repulsion, draws)
+        unit = float(self.spread) if self.a is None else 1.0
+        forces = Forces(self.a_, self.b_, repulsion, draws)
+        return layout.Descent(forces, epochs, self.learning_rate, seed, unit)
 
     def _compared(self, X: Matrix) -> Matrix:
         """The rows as the metric sees them. Correlation is the cosine of centred rows."""
@@ -342,9 +344,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             begin = self._start(graph, X, generator) if is_named else xp.take(begin, kept, axis=0)
             usual = 500 if graph.count <= _SMALL else 200
             epochs = usual if self.n_epochs is None else int(self.n_epochs)
-            descent = layout.Descent(
-                self._forces(), epochs, self.learning_rate, draw_seed(generator)
-            )
+            descent = self._descent(epochs, draw_seed(generator))
             positions = layout.laid_out(
                 graph, start.standardised(begin, generator), descent, report
             )
@@ -373,8 +373,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
         else:
             found = nearest(references, queries, k)
         epochs = _TRANSFORM_EPOCHS if self.n_epochs is None else int(self.n_epochs) // 3
-        seed = int(self.transform_seed) % 2**64
-        descent = layout.Descent(self._forces(), epochs, self.learning_rate, seed)
+        descent = self._descent(epochs, int(self.transform_seed) % 2**64)
         connectivity = max(float(self.local_connectivity) - 1, 0.0)
 
         def place(block: slice) -> Array:

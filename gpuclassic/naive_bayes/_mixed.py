@@ -11,16 +11,15 @@ from gpuclassic._algorithms.bayes.posterior import Posterior
 from gpuclassic._algorithms.bayes.summaries import Batch, Moments, Tallies
 from gpuclassic._backend.devices import Array
 from gpuclassic._backend.sparse import Csr
-from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Job
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import LARGEST, SMALLEST, check_magnitude
-from gpuclassic._estimator.tables import in_order, read_table
+from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, in_order, read_table
 from gpuclassic.naive_bayes._base import SMOOTHING
 from gpuclassic.naive_bayes._gaussian import NormalNB
 
 
-def _widths(categories: Categories) -> np.ndarray:
+def widths_of(categories: Categories) -> np.ndarray:
     return np.array([len(own or ()) for own in categories], np.int64)
 
 
@@ -64,7 +63,7 @@ class TableSummary(NamedTuple):
         codes: list[int] = []
         for own, every in zip(self.categories, categories, strict=True):
             codes += map(dict(zip(every or (), itertools.count())).__getitem__, own or ())
-        return self.tallies.widened(_widths(categories), np.array(codes, np.int64))
+        return self.tallies.widened(widths_of(categories), np.array(codes, np.int64))
 
     def merged(self, other: "TableSummary") -> "TableSummary":
         categories = tuple(self._joined(other, j) for j in range(len(self.categories)))
@@ -119,7 +118,7 @@ class MixedNB(NormalNB):
     _rules: ClassVar = {
         **NormalNB._rules,
         "alpha": SMOOTHING,
-        "categorical_features": rules.ARRAY + rules.one_of("from_dtype") + rules.NONE,
+        "categorical_features": CATEGORICAL_FEATURES,
     }
 
     def __init__(
@@ -142,16 +141,19 @@ class MixedNB(NormalNB):
     def _read(self, given: Given, owner: str, fitting: bool, known: Categories | None) -> Reading:
         return read_table(given, owner, self.categorical_features, known, relearns=fitting)
 
+    def _column_names(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+
     def _summarise(self, batch: Batch) -> TableSummary:
         categories = self._categories
         assert categories is not None
-        names = tuple(getattr(self, "feature_names_in_", range(len(categories))))
+        names = self._column_names()
         if isinstance(batch.X, Csr):  # its exact sums are scaled by the largest value
             check_magnitude(batch.X.data, "X")
         with np.errstate(invalid="ignore"):
             moments = Moments.of(batch)
             sizes = np.maximum(np.abs(moments.means), np.sqrt(moments.variances)).max(axis=0)
-        sizes[(widths := _widths(categories)) > 0] = 0
+        sizes[(widths := widths_of(categories)) > 0] = 0
         if not ((size := sizes.max()) == 0 or SMALLEST <= size <= LARGEST):
             raise ValueError(
                 f"The magnitude of column {names[sizes.argmax()]!r}, the largest, must lie between "

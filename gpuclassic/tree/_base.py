@@ -19,7 +19,7 @@ from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Classifier, Estimator, Job, Regressor
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import as_weights, check_magnitude
-from gpuclassic._estimator.tables import read_table
+from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, read_table
 from gpuclassic._estimator.targets import as_numbers, as_target, class_weights, decode, encode
 from gpuclassic._ops.trees.routing import MOST_FEATURES
 
@@ -35,7 +35,7 @@ GROWTH_RULES = {
     "min_impurity_decrease": rules.TOLERANCE,
     "ccp_alpha": rules.TOLERANCE,
     "monotonic_cst": rules.NONE,
-    "categorical_features": rules.ARRAY + rules.one_of("from_dtype") + rules.NONE,
+    "categorical_features": CATEGORICAL_FEATURES,
     "random_state": rules.RANDOM_STATE,
 }
 CLASS_CRITERIA = rules.one_of("gini", "entropy", "log_loss")
@@ -65,6 +65,7 @@ class TreeModel(Estimator):
     min_impurity_decrease: float
     ccp_alpha: float
     categorical_features: Any
+    classes_: Array
     class_weight: Any = None
     #: Whether "balanced" evens out the classes' sample weights, rather than their numbers of rows.
     _balances_weights: ClassVar[bool] = False
@@ -103,6 +104,16 @@ class TreeModel(Estimator):
             pruning=Pruning(float(self.min_impurity_decrease), most_leaves, float(self.ccp_alpha)),
         )
 
+    def _describe_input(self) -> np.ndarray:
+        """Set what follows from the classes and categories, and say which columns have those."""
+        assert self._categories is not None
+        is_categorical = np.array([own is not None for own in self._categories])
+        self.is_categorical_ = is_categorical if is_categorical.any() else None
+        self.n_outputs_ = 1
+        if is_classifier(self):
+            self.n_classes_ = self.classes_.shape[0]
+        return is_categorical
+
     def _training(
         self, job: Job, y: Any, sample_weight: Any, weighs_classes: bool = True
     ) -> Training:
@@ -118,7 +129,7 @@ class TreeModel(Estimator):
             check_magnitude(weights, "sample_weight")
         if is_classifier(self):
             self.classes_, codes = encode(y)
-            self.n_classes_ = classes = self.classes_.shape[0]
+            classes = self.classes_.shape[0]
             codes = device.put(codes)
             if self.class_weight is not None and weighs_classes:
                 counted = weights if self._balances_weights else None
@@ -132,11 +143,7 @@ class TreeModel(Estimator):
         else:
             targets = xp.astype(device.put(as_numbers(y)), xp.float64, copy=False)
             check_magnitude(targets, "y")
-        assert self._categories is not None
-        is_categorical = np.array([own is not None for own in self._categories])
-        self.is_categorical_ = is_categorical if is_categorical.any() else None
-        self.n_outputs_ = 1
-        data = rank_columns(job.X, job.has_gaps, is_categorical)
+        data = rank_columns(job.X, job.has_gaps, self._describe_input())
         self._gappy = data.gappy
         is_entropy = self.criterion in ("entropy", "log_loss")
         return Training(

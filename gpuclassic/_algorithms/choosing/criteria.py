@@ -20,6 +20,8 @@ _ROWS_PER_CLUSTER = 64
 _SILHOUETTE_PAIRS = 1 << 22
 _SPLITS = 4
 _STABLE = 0.8
+_FLAT = 0.05  # of the mean fall in log inertia; any slower fall is as good as none
+_ROUNDING = 2.0**-80  # a share of the inertia that the rounding of the centres can leave
 
 
 class Survey(NamedTuple):
@@ -29,11 +31,18 @@ class Survey(NamedTuple):
 
 
 def elbow(ks: np.ndarray, inertias: np.ndarray) -> int:
-    """The k whose log inertia lies farthest below the line from the first to the last."""
-    if not inertias.all():
-        return int(ks[inertias.argmin()])
+    """The k whose fall in log inertia most exceeds the mean fall after it, as a ratio.
+
+    An inertia of 0 is an elbow in any case.
+    """
+    if (is_spent := inertias <= _ROUNDING * inertias[0]).any():
+        return int(ks[is_spent.argmax()])
     logs = np.log(inertias)
-    return int(ks[(np.interp(ks, ks[[0, -1]], logs[[0, -1]]) - logs).argmax()])
+    if len(ks) < 3 or logs[-1] >= logs[0]:
+        return int(ks[0])
+    falls = -np.diff(logs) / np.diff(ks)
+    later = (logs[:-1] - logs[-1]) / (ks[-1] - ks[:-1])
+    return int(ks[1 + (falls[:-1] / np.maximum(later[1:], _FLAT * later[0])).argmax()])
 
 
 def _mean_silhouettes(
@@ -92,8 +101,8 @@ def survey(
     ladder = Ladder(sample.rows, sample.weights, max(ks), generator)
     if ks[0] > ladder.top:
         raise ValueError(
-            f"X has {ladder.top} distinct row(s) with weight, too few for {ks[0]} clusters, which "
-            "is the least of ks."
+            f"The least of ks is {ks[0]}, but only {ladder.top} distinct row(s) with weight were "
+            "found in X."
         )
     fits = {k: ladder.clustering(k) for k in ks if k <= ladder.top}
     tried = np.array(list(fits))
