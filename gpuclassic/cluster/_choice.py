@@ -1,6 +1,6 @@
 """Choosing the number of clusters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ _RULES = {
     "device": rules.DEVICE,
     "n_jobs": rules.N_JOBS,
 }
+_MOST_CLUSTERS = 2048  # Ward's method holds every pair of centres, and its time is cubic
 _FORMATS = {"k": "d", "inertia": ".6g"}
 
 
@@ -87,17 +88,21 @@ def survey_work(X: Matrix, ks: Sequence[int]) -> float:
 
 
 def _checked_ks(ks: Any) -> list[int]:
-    try:
-        listed = list(on_host(ks))
-    except TypeError:
-        listed = []
+    """Reading stops at the first bad value, so that an endless range is refused at once."""
     (count,) = rules.integer(1)
-    are_counts = bool(listed) and all(map(count.holds, listed))
-    rule = rules.Alternative(
-        "one or more ints of 1 or more, like range(1, 11)", lambda _: are_counts
-    )
-    rules.check("choose_k", "ks", ks, (rule,))
-    return sorted(set(map(int, listed)))
+    try:
+        each = iter(on_host(ks))
+    except TypeError:
+        each = iter(())
+    tried, got = set(), ks
+    for k in each:
+        if not (count.holds(k) and k <= _MOST_CLUSTERS):
+            tried, got = set(), k if isinstance(ks, Iterator) else ks
+            break
+        tried.add(int(k))
+    wanted = f"an iterable of one or more ints from 1 to {_MOST_CLUSTERS}, like range(1, 11)"
+    rules.check("choose_k", "ks", got, (rules.Alternative(wanted, lambda _: bool(tried)),))
+    return sorted(tried)
 
 
 def choose_k(
@@ -120,7 +125,7 @@ def choose_k(
     ----------
     X : array, data frame or sparse matrix of shape (n_samples, n_features)
     ks : iterable of int, default=range(1, 11)
-        The numbers to try. Those above the number of distinct rows are left out.
+        The numbers to try, up to 2,048. Those above the number of distinct rows are left out.
     criterion : {"prediction_strength", "silhouette", "elbow"}, default="prediction_strength"
         Which criterion sets ``k``. All three are measured in any case.
 

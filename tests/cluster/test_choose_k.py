@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import pickle
 import tracemalloc
 
@@ -40,6 +41,16 @@ def test_five_clear_blobs_are_found(columns, sizes):
 @pytest.mark.parametrize("columns", [1, 2, 10])
 def test_uniform_noise_is_one_cluster(rows, columns, rng):
     assert chosen(rng.random((rows, columns)), FEW, seed=rows) == 1
+
+
+@pytest.mark.parametrize(("levels", "columns", "step"), [(4, 1, 1), (6, 1, 0.1), (6, 2, 1e-9)])
+def test_rounded_noise_is_one_cluster(levels, columns, step, rng):
+    X = (step * rng.integers(levels, size=(3000, columns))).astype(np.float32)
+    assert chosen(X, FEW) == 1
+
+
+def test_rounded_blobs_are_still_found(rng):
+    assert chosen(blobs(rng, [60] * 3, 2, apart=7).round(), FEW) == 3
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -197,6 +208,8 @@ def test_a_million_rows_need_only_a_few_vectors(rng):
     ("arguments", "message"),
     [
         *(({"ks": ks}, "'ks' parameter") for ks in (5, [], [0, 1], [1.5], [True], "12", [[1, 2]])),
+        ({"ks": range(1, 10**12)}, "from 1 to 2048"),
+        ({"ks": itertools.count(1)}, "Got 2049 instead"),
         ({"ks": [3, 4]}, "only 2 distinct row"),
         ({"criterion": "gap"}, "'criterion' parameter"),
         ({"random_state": -1}, "'random_state' parameter"),

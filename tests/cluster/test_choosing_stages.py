@@ -13,6 +13,7 @@ from sklearn.metrics import silhouette_samples
 from gpuclassic._algorithms.choosing.criteria import elbow
 from gpuclassic._algorithms.choosing.gap import Structureless
 from gpuclassic._algorithms.choosing.ladder import Ladder, ward_groups
+from gpuclassic._algorithms.choosing.rounding import rounding_variance
 from gpuclassic._algorithms.choosing.sample import draw_sample
 from gpuclassic._algorithms.choosing.silhouette import silhouettes
 from gpuclassic._algorithms.choosing.strength import least_share_kept
@@ -104,6 +105,16 @@ def test_structureless_data_has_the_inertia_of_a_box_of_the_same_variances(colum
     expected = np.log((scatters[0] / 4 + scatters[1:].sum()) / halved.inertia)
     found = Structureless(sample, ladder.clustering(1), 2, generator).gap(halved)
     assert found == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_only_columns_on_a_grid_count_as_rounded(is_sparse, rng):
+    grids = rng.integers(6, size=(200, 2)) * [1, 0.3]
+    few_levels, uneven = rng.choice([1, 2, 3], 200), rng.choice([1, 5, 10, 20, 40], 200)
+    mostly_zero = rng.integers(9, size=200) * (rng.random(200) < 0.3)
+    X = np.c_[grids, few_levels, uneven, mostly_zero, rng.random(200), np.ones(200)]
+    rows = Csr(scipy.sparse.csr_array(X), CPU) if is_sparse else X
+    assert rounding_variance(rows) == pytest.approx((1 + 0.3**2) / 12)
 
 
 @pytest.mark.parametrize(

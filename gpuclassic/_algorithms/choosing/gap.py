@@ -10,6 +10,7 @@ import numpy as np
 from gpuclassic._algorithms.centre_distances import nearest_scores
 from gpuclassic._algorithms.centring import Centred
 from gpuclassic._algorithms.choosing.ladder import Ladder
+from gpuclassic._algorithms.choosing.rounding import rounding_variance
 from gpuclassic._algorithms.choosing.sample import Sample
 from gpuclassic._algorithms.kmeans import Clustering
 from gpuclassic._backend.devices import Array, device_of, namespace, to_host
@@ -62,7 +63,8 @@ class Structureless:
         self._sample, self._most, self._generator = sample, most, generator
         self._references: list[Ladder] = []
         self._weights: list[np.ndarray] = []
-        self._noise = 0.0
+        self._noise, self._coarse_inertia = 0.0, coarse.inertia or 1.0
+        self._rounding = rounding_variance(sample.rows) * float(ordered_sum(sample.weights))
         xp, variances = namespace(sample.weights), []
         scores = nearest_scores(sample.rows, coarse.centres, coarse.labels) * sample.weights
         for label in range(coarse.centres.shape[0]):
@@ -97,7 +99,10 @@ class Structureless:
         inertias = inertias * self._unit + self._noise * (rows - k) / (rows - len(self._weights))
         if not inertias.all():
             return np.zeros(count)
-        return np.log(inertias / fit.inertia) if fit.inertia else np.full(count, np.inf)
+        # Undo any rounding on both sides. The boxes stand for rows that would be wider by as much.
+        inertias *= 1 + self._rounding / self._coarse_inertia
+        own = fit.inertia + self._rounding
+        return np.log(inertias / own) if own else np.full(count, np.inf)
 
     def gap(self, fit: Clustering) -> float:
         """``fit`` has more clusters than the coarse clustering."""
