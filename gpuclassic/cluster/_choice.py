@@ -94,7 +94,8 @@ def _checked_ks(ks: Any) -> list[int]:
         each = iter(on_host(ks))
     except TypeError:
         each = iter(())
-    tried, got = set(), ks
+    tried: set[int] = set()
+    got = ks
     for k in each:
         if not (count.holds(k) and k <= _MOST_CLUSTERS):
             tried, got = set(), k if isinstance(ks, Iterator) else ks

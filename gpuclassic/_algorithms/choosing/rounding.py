@@ -30,7 +30,7 @@ def rounding_variance(X: Matrix) -> float:
     standard deviation. Two or three levels are thus groups, and not a grid. Nor is a column that is
     mostly 0, which spares sparse data from being made dense.
     """
-    rows = X.host if isinstance(X, Csr) else to_host(X)
+    rows: Matrix = X.host if isinstance(X, Csr) else to_host(X)
     filled = np.flatnonzero(2 * (rows != 0).sum(axis=0) > X.shape[0])
     total = 0.0
     for start in range(0, len(filled), _COLUMNS_AT_ONCE):
