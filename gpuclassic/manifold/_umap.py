@@ -41,6 +41,20 @@ _KNN = rules.Alternative(
 )
 
 
+def _centred(X: Matrix) -> Array:
+    """Each row less its own mean. Correlation is the cosine of these."""
+    if isinstance(X, Csr):
+        raise ValueError("Metric 'correlation' is not valid for sparse input. Use 'cosine'.")
+    device, ones = device_of(X), np.ones(X.shape[1])
+
+    def centred(block: slice) -> Array:
+        rows = widen(X[block, :]) - widen(X[block, :1])  # a constant row becomes exactly zero
+        return rows - (projected(rows, ones) / X.shape[1])[:, None]
+
+    blocks = row_blocks(device, X.shape[0], 24 * X.shape[1])
+    return fill_rows(device, centred, blocks, X.shape[1:], X.dtype)
+
+
 class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
     """Uniform manifold approximation and projection: a map in which neighbours stay together.
 
@@ -245,21 +259,6 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
         forces = Forces(self.a_, self.b_, repulsion, draws)
         return layout.Descent(forces, epochs, self.learning_rate, seed, unit)
 
-    def _compared(self, X: Matrix) -> Matrix:
-        """The rows as the metric sees them. Correlation is the cosine of centred rows."""
-        if not self._centres_rows:
-            return X
-        if isinstance(X, Csr):
-            raise ValueError("Metric 'correlation' is not valid for sparse input. Use 'cosine'.")
-        device, ones = device_of(X), np.ones(X.shape[1])
-
-        def centred(block: slice) -> Array:
-            rows = widen(X[block, :]) - widen(X[block, :1])  # a constant row becomes exactly zero
-            return rows - (projected(rows, ones) / X.shape[1])[:, None]
-
-        blocks = row_blocks(device, X.shape[0], 24 * X.shape[1])
-        return fill_rows(device, centred, blocks, X.shape[1:], X.dtype)
-
     def _target(self, y: Any, job: Job) -> tuple[Array | None, Array | None]:
         """The checked ``y``, and a number for each row that is equal where ``y`` is."""
         if y is None:
@@ -272,19 +271,21 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
     def _lists_neighbours(self) -> bool:
         return self.precomputed_knn is not None and self.precomputed_knn[0] is not None
 
-    def _store_distinct(self, job: Job, tags: Array | None) -> tuple[Array, Array]:
-        """Keep one of each set of equal rows. Returns which, and each row's place among them."""
+    def _keep(self, job: Job) -> None:
+        """Store rows that are as the metric sees them."""
         self._centres_rows = self.metric == "correlation"
-        metric = self._metric_named(
-            "cosine" if self._centres_rows else self.metric, 2, "metric_kwds"
-        )
-        X, kept = self._compared(job.X), job.device.arange(job.X.shape[0])
-        places = kept
-        if metric.name != "precomputed" and not self._lists_neighbours():
+        name = "cosine" if self._centres_rows else self.metric
+        self._store(job, self._metric_named(name, 2, "metric_kwds"))
+        self._catalogues: dict[Device, Catalogue] = {}
+
+    def _keep_distinct(self, job: Job, tags: Array | None) -> tuple[Array, Array]:
+        """Keep one of each set of equal rows. Returns which, and each row's place among them."""
+        X = _centred(job.X) if self.metric == "correlation" else job.X
+        kept = places = job.device.arange(X.shape[0])
+        if self.metric != "precomputed" and not self._lists_neighbours():
             kept, places = distinct_rows(X, tags)
             X = X if kept.shape == places.shape else take_rows(X, kept)
-        self._store(job if X is job.X else job._replace(X=X, source=moved(X, job.home)), metric)
-        self._catalogues: dict[Device, Catalogue] = {}
+        self._keep(job if X is job.X else job._replace(X=X, source=moved(X, job.home)))
         return kept, places
 
     def _neighbours(self, references: References, generator: np.random.RandomState) -> Neighbours:
@@ -322,7 +323,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
         is_named = isinstance(self.init, str)
         begin = None if is_named else _supplied.given_start(self.init, count, dimensions, device)
         target, tags = self._target(y, job)
-        kept, places = self._store_distinct(job, tags)
+        kept, places = self._keep_distinct(job, tags)
         references = self._references_on(device)
         if references.count == 1:
             graph, rhos = Graph.without_edges(device, 1), device.zeros(1, xp.float64)
@@ -408,7 +409,8 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
         with self._applying(X) as job:
             self._check_distances(job.X)
             xp, references = job.device.xp, self._references_on(job.device)
-            queries, fixed = self._compared(job.X), job.device.put(self._positions)
+            queries = _centred(job.X) if self._centres_rows else job.X
+            fixed = job.device.put(self._positions)
             equals = self._equal_rows(references, queries)
             is_new = equals < 0
             positions = xp.take(fixed.T, xp.where(is_new, 0, equals), axis=0)

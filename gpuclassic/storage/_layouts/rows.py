@@ -137,16 +137,14 @@ def _map_metric(model: Any) -> str:
 
 
 def _restore_map(model: Any, state: State) -> None:
-    model._centres_rows = model.metric == "correlation"
-    name = "cosine" if model._centres_rows else model.metric
-    model._store(host_job(state["rows"]), model._metric_named(name, 2, "metric_kwds"))
+    model._keep(host_job(state["rows"]))
     agree("metric", _map_metric(model), state["metric"])
     agree("p", _exponent(model), state["p"])
     agree("n_components", model.n_components, model.embedding_.shape[1])
     for name, most in MOST_UMAP_WORK.items():
         require((getattr(model, name) or 0) <= most, f"{name} is over the limit of {most:,}")
     require(model.a_ > 0 and model.b_ > 0, "a_ or b_ is zero")
-    model._positions, model._catalogues = np.ascontiguousarray(state["positions"].T), {}
+    model._positions = np.ascontiguousarray(state["positions"].T)
     model.graph_ = scipy.sparse.csr_matrix(model.graph_)
 
 
