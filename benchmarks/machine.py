@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 _LIBRARIES = (
     r"numpy|scipy|numba|narwhals|scikit.learn.*|faiss.*|cupy.*|cuml.*|flashlib|torch|triton"
-    r"|statsmodels"
+    r"|statsmodels|umap-learn|duckdb"
 )
 #: Settings that hold a library to fewer cores or older instructions than the machine has.
 _HANDICAPS = r"OPENBLAS_(CORETYPE|L2_SIZE)|(OMP|OPENBLAS|MKL|NUMBA)_NUM_THREADS"

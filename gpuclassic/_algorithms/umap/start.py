@@ -16,7 +16,7 @@ from gpuclassic._ops.segments import Segments, indices_of, order_by
 
 SIDE = 10.0  # of the cube in which every start lies
 _JITTER = 1e-4
-_MOST_EIGENMAPS = 64  # that are found one at a time
+_MOST_EIGENMAPS = 8  # that are found one at a time, as each makes a GPU wait
 _TANGLED = 100  # rows, from which the descent cannot untangle a random start unaided
 _ROUGH_DIMENSIONS = 3  # in more, there is room to untangle
 _FAINT = 1 / 500  # of the strongest edge: what acts about once in a whole descent
