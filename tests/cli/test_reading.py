@@ -14,6 +14,7 @@ import pytest
 from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.options import Format
 from gpuclassic.cli.tables import database
+from gpuclassic.cli.tables.reading import open_table
 from gpuclassic.cli.training import Roles, read_training
 
 CLEAN = "a,b,c\n1.5,x,3\n-2.25,,4\n,y z,5\n"
@@ -177,3 +178,17 @@ def test_duckdb_fetches_no_extensions():
     with database.connected() as connection:
         query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
         assert connection.sql(query).fetchall() == [("false",)] * 2
+
+
+def test_a_late_line_break_inside_quotes_neither_loses_nor_repeats_a_row(read, monkeypatch):
+    monkeypatch.setattr("gpuclassic.cli.tables.source.Source.batch_rows", 1000)
+    cells = ['"p\nq"' if i == 7000 else "x" for i in range(9000)]
+    found = read("Title\na,b\n" + "".join(f"{i},{cell}\n" for i, cell in enumerate(cells)))
+    assert (found["a"], found["b"][7000]) == (list(range(9000)), "p\nq")
+
+
+def test_duckdb_keeps_no_more_of_a_long_file_than_a_few_buffers(write, monkeypatch):
+    monkeypatch.setitem(database._SETTINGS, "memory_limit", "32MB")
+    content = gzip.compress(b"a,b\n" + (b"1," + b"x" * 997 + b"\n") * 48_000, 1)
+    source = open_table(write("long.csv.gz", content), Format())
+    assert sum(batch.rows for batch in source.batches([0])) == 48_000

@@ -29,7 +29,7 @@ _SEPARATOR = f"""SELECT Delimiter, len(Columns) FROM sniff_csv({_COMMON}, all_va
     sample_size = {HEAD_ROWS}, ignore_errors = true, strict_mode = false)"""
 _SPLIT = f"""{_COMMON}, delim = $separator, columns = $columns, auto_detect = false,
     hive_partitioning = false"""
-_LENIENT = f"FROM read_csv({_SPLIT}, strict_mode = false, null_padding = true, parallel = false)"
+_LENIENT = f"FROM read_csv({_SPLIT}, strict_mode = false, null_padding = true, parallel = $pieces)"
 # With parallel = false, DuckDB does not notice a quote that is still open at the end.
 _STRICT = f"FROM read_csv({_SPLIT}, strict_mode = true, store_rejects = true)"
 _BAD_QUOTE = """SELECT min(line) FROM reject_errors
@@ -43,6 +43,10 @@ _CAUSES = {
     "Maximum line size": "it is over 2 MB long, or a quote is not closed",
     "invalid state": "it has line breaks inside quotes, and a stray quote or two kinds of line end",
 }
+
+
+class _QuotedBreak(Exception):
+    pass
 
 
 def holds_any(text: pa.Array, *marks: bytes) -> bool:
@@ -78,6 +82,8 @@ class Fields:
         text = str(error).partition("Possible")[0]
         if text.startswith("Out of Memory"):
             return MemoryError(gist(error))
+        if "quoted new lines" in text:
+            return _QuotedBreak()
         line = re.search(r"Error on Line: (\d+)", text)
         known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, text))
         cause = next(known, "").format(encoding=self._given.encoding.upper())
@@ -96,12 +102,14 @@ class Fields:
                 return separator
         return "\t" if ".tsv" in self._path.name.lower() else ","
 
-    def _rows(self, width: int) -> Any:
-        return self._query(_LENIENT, separator=self.separator, columns=_text(width))
+    def _rows(self, width: int, *, whole: bool) -> Any:
+        return self._query(
+            _LENIENT, separator=self.separator, columns=_text(width), pieces=not whole
+        )
 
     def head(self) -> list[list[str]]:
         for width in _WIDTHS:
-            with self._rows(width) as (rows, _):
+            with self._rows(width, whole=True) as (rows, _):
                 head = rows.limit(HEAD_ROWS).fetchall()
             if all(row[-1] is None for row in head):
                 return [list(row[: row.index(None)]) for row in head]
@@ -114,16 +122,34 @@ class Fields:
         if line is not None:
             raise DataError(f"Cannot read line {line} of {self._path}: {_OPEN_QUOTE}.")
 
+    def _split(self, width: int, size: int, *, whole: bool) -> Generator[pa.RecordBatch]:
+        with self._rows(width, whole=whole) as (rows, ask):
+            if whole and self._path.suffix.lower() not in _COMPRESSIONS:
+                ask(f"SET memory_limit = '{128 + width // 4}MB'")  # it lets go of what it has read
+            yield from rows.to_arrow_reader(size)
+
     def batches(self, named: int, width: int, size: int) -> Generator[pa.RecordBatch]:
         """Each row's first ``width`` fields, of which most rows have ``named``.
 
-        The lenient parser takes mixed line ends, but lets a stray quote swallow the rows after it.
-        So a line break inside a field is believed only if the strict parser takes the whole file.
+        DuckDB frees its buffers only if it reads the file in pieces, which it cannot do past a line
+        break inside quotes. Such a break may also be a stray quote that swallows rows, so the
+        strict parser must take the file before the lenient one, which takes any line ends, goes on.
         """
-        is_proven = False
-        with self._rows(width) as (rows, _):
-            for batch in rows.to_arrow_reader(size):
-                if not is_proven and any(holds_any(c, b"\n", b"\r") for c in batch.columns):
-                    self._check_quotes(named)
-                    is_proven = True
+        done = 0
+        with (
+            contextlib.suppress(_QuotedBreak),
+            contextlib.closing(self._split(width, size, whole=False)) as batches,
+        ):
+            for batch in batches:
+                if any(holds_any(cells, b"\n", b"\r") for cells in batch.columns):
+                    break
                 yield batch
+                done += len(batch)
+            else:
+                return
+        self._check_quotes(named)
+        with contextlib.closing(self._split(width, size, whole=True)) as batches:
+            for batch in batches:
+                if done < len(batch):
+                    yield batch.slice(done)
+                done = max(done - len(batch), 0)
