@@ -1,11 +1,12 @@
-"""Stream a table through a model. Reading, computing and writing each have a thread."""
+"""Stream a table through a model. Reading, converting, computing and writing each have a thread."""
 
 import contextlib
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -22,6 +23,9 @@ from gpuclassic.cli.tables.writing import format_of, write_table
 
 _SECONDS_BETWEEN_NOTES = 10
 _CELLS_IN_AN_OUTPUT = 1 << 22
+_BATCHES_AHEAD = 8  # about as many as are read while the first waits for its kernels to load
+
+_Item = TypeVar("_Item")
 
 
 class _Rows(NamedTuple):
@@ -29,22 +33,28 @@ class _Rows(NamedTuple):
     kept: list[pa.Array]
 
 
+def _ahead(items: Generator[_Item], count: int) -> Generator[_Item]:
+    """The same items, of which a thread makes up to ``count`` before they are asked for."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, items, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
+        items.close()
+
+
 def _read(source: Source, features: Features, kept: list[int], most: int) -> Generator[_Rows]:
     """In runs of at most ``most`` rows, since an output can be far wider than its input."""
-    with contextlib.closing(source.batches(sorted({*features.needed, *kept}))) as batches:
+    batches = _ahead(source.batches(sorted({*features.needed, *kept})), _BATCHES_AHEAD)
+    with contextlib.closing(batches):
         for batch in batches:
             X, copied = features.of(batch), [source.original(j, batch.columns[j]) for j in kept]
             for start in range(0, max(batch.rows, 1), most):
                 run = slice(start, start + most)
                 yield _Rows(X[run], [cells[run] for cells in copied])
-
-
-def _one_ahead(items: Generator[_Rows]) -> Generator[_Rows]:
-    with contextlib.closing(items), ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item
 
 
 class _Progress:
@@ -98,7 +108,7 @@ def score_file(
     names = _output_names([source.names[j] for j in kept], answers)
 
     progress, most = _Progress(), max(_CELLS_IN_AN_OUTPUT // len(names), 1)
-    with contextlib.closing(_one_ahead(_read(source, features, kept, most))) as runs:
+    with contextlib.closing(_ahead(_read(source, features, kept, most), 1)) as runs:
         write_table(output, _answered(runs, answers, names, progress))
 
     features.report()
