@@ -51,15 +51,16 @@ def _map(model: Any, training: Training) -> Any:
     points = model.transform(training.X) if points is None else points
     if points.shape[1] < 2:
         raise UsageError("--plot needs a map of at least two components.")
+    points = pa.table(list(points[:, :2].T), model.get_feature_names_out()[:2].tolist())
     if (target := training.target) is None:
-        return gpuclassic.plot.embedding(points[:, :2])
+        return gpuclassic.plot.embedding(points)
     if target.task is Task.REGRESSION:
-        return gpuclassic.plot.embedding(points[target.is_known, :2], values=target.values)
+        return gpuclassic.plot.embedding(points.filter(target.is_known), values=target.values)
     labels = target.values
     if not target.is_known.all():
         labels = np.full(len(points), "(gap)", object)
         labels[target.is_known] = target.values.astype(str)
-    return gpuclassic.plot.embedding(points[:, :2], labels)
+    return gpuclassic.plot.embedding(points, labels)
 
 
 def _drawn(method: str, model: Any, training: Training) -> Any:

@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's table, or a message that names the cause."""
 
+import functools
 import gzip
 import io
 import math
@@ -189,6 +190,7 @@ def test_a_late_line_break_inside_quotes_neither_loses_nor_repeats_a_row(read, m
 
 def test_duckdb_keeps_no_more_of_a_long_file_than_a_few_buffers(write, monkeypatch):
     monkeypatch.setitem(database._SETTINGS, "memory_limit", "32MB")
+    monkeypatch.setattr(database, "_shared", functools.cache(database._shared.__wrapped__))
     content = gzip.compress(b"a,b\n" + (b"1," + b"x" * 997 + b"\n") * 48_000, 1)
     source = open_table(write("long.csv.gz", content), Format())
     assert sum(batch.rows for batch in source.batches([0])) == 48_000

@@ -44,10 +44,11 @@ def point_out(cells: Cells, values: pa.Array) -> None:
     elif pa.types.is_dictionary(values.type):
         point_out_spellings(cells.name, values.dictionary.to_pylist())
     elif cells.is_text and _is_whole(values):
-        is_padded = pc.match_substring_regex(cells.values, r"^\s*0[0-9]+\s*$")
+        distinct = pc.dictionary_encode(cells.values)
+        is_padded = pc.match_substring_regex(distinct.dictionary, r"^\s*0[0-9]+\s*$")
         if is_padded.true_count:
             note(
-                f"{cells.first(is_padded)} has a leading zero, and is read as a number. If the "
+                f"{cells.first(is_padded.take(distinct.indices))} has a leading zero, and is read as a number. If the "
                 "column holds codes, name it in --categorical."
             )
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclassic.cli.columns.cells import GAPS, Cells, as_categories, trimmed, without
+from gpuclassic.cli.columns.cells import Cells, as_categories
 from gpuclassic.cli.columns.dates import is_date, is_time
 from gpuclassic.cli.columns.numbers import as_plain, is_number, is_truth, normalised
 from gpuclassic.cli.messages import note, quoted
@@ -29,7 +29,7 @@ def kind_of(cells: Cells, given: Format) -> Kind:
     """A column that is mostly numbers or dates is one of those, so its typos are errors later."""
     if not cells.is_text:
         return Kind.DATE if is_time(cells.values.type) else Kind.NUMBER
-    if as_plain(without(trimmed(cells.values, given.missing or ()), GAPS)) is not None:
+    if as_plain(cells.values, given.missing or ()) is not None:
         return Kind.NUMBER
     distinct = as_categories(cells, given.missing or ())
     text = normalised(distinct.dictionary)

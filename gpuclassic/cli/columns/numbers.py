@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclassic.cli.columns.cells import NUMBER_GAPS, Cells, trimmed, unusable, without
+from gpuclassic.cli.columns.cells import GAPS, NUMBER_GAPS, Cells, trimmed, unusable, without
 from gpuclassic.cli.tables.fields import holds_any
 
 _TOP_ROWS = 256
@@ -39,12 +39,18 @@ def is_truth(text: pa.Array) -> pa.Array:
     return pc.is_in(text, pa.array(["false", "true", "0", "1"]))
 
 
-def as_plain(text: pa.Array) -> pa.Array | None:
-    """The numbers, if all are written as programs write them."""
+def _cast(text: pa.Array) -> pa.Array | None:
     with contextlib.suppress(pa.ArrowInvalid):
         text.slice(0, 64).cast(pa.float64())  # a failure is slow, so find it early
         return text.cast(pa.float64())
     return None
+
+
+def as_plain(text: pa.Array, missing: Sequence[str]) -> pa.Array | None:
+    """The numbers, if all are written as programs write them, but for padding and gaps."""
+    if not missing and (values := _cast(text)) is not None:
+        return values
+    return _cast(without(trimmed(text, missing), GAPS))
 
 
 class Numbers:
@@ -115,12 +121,9 @@ class Numbers:
 
     def _parsed(self, cells: Cells, advice: str) -> pa.Array:
         mark = self._mark or "."
-        text = trimmed(cells.values, self._missing)
-        if mark == "." and (values := as_plain(text)) is not None:
+        if mark == "." and (values := as_plain(cells.values, self._missing)) is not None:
             return values
-        text = normalised(text)
-        if mark == "." and (values := as_plain(text)) is not None:
-            return values
+        text = normalised(trimmed(cells.values, self._missing))
         if is_truth(text).true_count == len(text) - text.null_count:
             return text.cast(pa.bool_()).cast(pa.float64())
         if (is_bad := pc.invert(pc.match_substring_regex(text, _PATTERNS[mark]))).true_count:

@@ -1,6 +1,7 @@
 """DuckDB, kept to local files. Names reach it as bound values, never as SQL text."""
 
 import contextlib
+import functools
 import glob
 import os
 from collections.abc import Iterator
@@ -19,10 +20,18 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 }
 
 
+@functools.cache
+def _shared() -> duckdb.DuckDBPyConnection:
+    """Starting a database takes longer than reading a small file."""
+    return duckdb.connect(config=_SETTINGS)
+
+
 @contextlib.contextmanager
-def connected() -> Iterator[duckdb.DuckDBPyConnection]:
+def connected(megabytes: int | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with tables of its own and, for a limit on its memory, a database too."""
+    limited = _SETTINGS | {"memory_limit": f"{megabytes}MB"}
     try:
-        with duckdb.connect(config=_SETTINGS) as connection:
+        with duckdb.connect(config=limited) if megabytes else _shared().cursor() as connection:
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield connection
     except duckdb.OutOfMemoryException as error:

@@ -65,14 +65,16 @@ class Fields:
         self.separator = given.separator or self._sniffed()
 
     @contextlib.contextmanager
-    def _query(self, text: str, **more: Any) -> Iterator[tuple[duckdb.DuckDBPyRelation, Any]]:
+    def _query(
+        self, text: str, megabytes: int | None = None, **more: Any
+    ) -> Iterator[tuple[duckdb.DuckDBPyRelation, Any]]:
         """A query on the file, and a function that runs another on the same connection."""
         settings = {
             "compression": _COMPRESSIONS.get(self._path.suffix.lower(), "none"),
             "encoding": self._given.encoding,
             "skip": self._given.skip or 0,
         }
-        with connected() as connection, local_name(self._path) as name:
+        with connected(megabytes) as connection, local_name(self._path) as name:
             try:
                 yield connection.sql(text, params=settings | more | {"name": name}), connection.sql
             except (duckdb.Error, OSError) as error:  # Arrow passes DuckDB's on as the second
@@ -103,13 +105,17 @@ class Fields:
         return "\t" if ".tsv" in self._path.name.lower() else ","
 
     def _rows(self, width: int, *, whole: bool) -> Any:
+        # Under a limit, DuckDB lets go of what it has read of a whole file, if it can seek in it.
+        is_limited = whole and self._path.suffix.lower() not in _COMPRESSIONS
+        limit = 128 + width // 4 if is_limited else None
         return self._query(
-            _LENIENT, separator=self.separator, columns=_text(width), pieces=not whole
+            _LENIENT, limit, separator=self.separator, columns=_text(width), pieces=not whole
         )
 
     def head(self) -> list[list[str]]:
         for width in _WIDTHS:
-            with self._rows(width, whole=True) as (rows, _):
+            whole = {"separator": self.separator, "columns": _text(width), "pieces": False}
+            with self._query(_LENIENT, None, **whole) as (rows, _):
                 head = rows.limit(HEAD_ROWS).fetchall()
             if all(row[-1] is None for row in head):
                 return [list(row[: row.index(None)]) for row in head]
@@ -123,9 +129,7 @@ class Fields:
             raise DataError(f"Cannot read line {line} of {self._path}: {_OPEN_QUOTE}.")
 
     def _split(self, width: int, size: int, *, whole: bool) -> Generator[pa.RecordBatch]:
-        with self._rows(width, whole=whole) as (rows, ask):
-            if whole and self._path.suffix.lower() not in _COMPRESSIONS:
-                ask(f"SET memory_limit = '{128 + width // 4}MB'")  # it lets go of what it has read
+        with self._rows(width, whole=whole) as (rows, _):
             yield from rows.to_arrow_reader(size)
 
     def batches(self, named: int, width: int, size: int) -> Generator[pa.RecordBatch]:
