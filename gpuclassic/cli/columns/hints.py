@@ -47,8 +47,9 @@ def point_out(cells: Cells, values: pa.Array) -> None:
         distinct = pc.dictionary_encode(cells.values)
         is_padded = pc.match_substring_regex(distinct.dictionary, r"^\s*0[0-9]+\s*$")
         if is_padded.true_count:
+            first = cells.first(is_padded.take(distinct.indices))
             note(
-                f"{cells.first(is_padded.take(distinct.indices))} has a leading zero, and is read as a number. If the "
+                f"{first} has a leading zero, and is read as a number. If the "
                 "column holds codes, name it in --categorical."
             )
 
