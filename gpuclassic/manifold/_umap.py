@@ -32,11 +32,27 @@ _TRANSFORM_EPOCHS = 30
 _UNIT = rules.real("a number from 0 to 1", lambda value: 0 <= value <= 1)
 _MODERATE = rules.real("a number from 1e-6 to 1e6", lambda value: 1e-6 <= value <= 1e6)
 _OPTIONS = rules.instance("a dict", dict) + rules.NONE
-_NOT_BUILT = (rules.Alternative("False, as densMAP is not built", lambda value: value is False),)
+_NOT_BUILT = (
+    rules.Alternative("False, as densMAP is not built", lambda v: v is False or v is np.False_),
+)
 _KNN = rules.Alternative(
     "a tuple of indices and distances, with or without a search index",
     lambda v: isinstance(v, tuple | list) and len(v) in (2, 3) and (v[0] is None) == (v[1] is None),
 )
+
+
+def _centred(X: Matrix) -> Array:
+    """Each row less its own mean. Correlation is the cosine of these."""
+    if isinstance(X, Csr):
+        raise ValueError("Metric 'correlation' is not valid for sparse input. Use 'cosine'.")
+    device, ones = device_of(X), np.ones(X.shape[1])
+
+    def centred(block: slice) -> Array:
+        rows = widen(X[block, :]) - widen(X[block, :1])  # a constant row becomes exactly zero
+        return rows - (projected(rows, ones) / X.shape[1])[:, None]
+
+    blocks = row_blocks(device, X.shape[0], 24 * X.shape[1])
+    return fill_rows(device, centred, blocks, X.shape[1:], X.dtype)
 
 
 class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
@@ -237,18 +253,11 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             raise ValueError(f"min_dist={self.min_dist} must not exceed spread={self.spread}.")
         return layout.curve_through(float(self.min_dist), float(self.spread))
 
-    def _forces(self) -> Forces:
+    def _descent(self, epochs: int, seed: int) -> layout.Descent:
         repulsion, draws = float(self.repulsion_strength), int(self.negative_sample_rate)
-        return Forces(self.a_, self.b_, repulsion, draws)
-
-    def _compared(self, X: Matrix) -> Matrix:
-        """The rows as the metric sees them. Correlation is the cosine of centred rows."""
-        if not self._centres_rows:
-            return X
-        if isinstance(X, Csr):
-            raise ValueError("Metric 'correlation' is not valid for sparse input. Use 'cosine'.")
-        means = projected(X, np.ones(X.shape[1])) / X.shape[1]
-        return device_of(X).xp.astype(widen(X) - means[:, None], X.dtype)
+        unit = float(self.spread) if self.a is None else 1.0
+        forces = Forces(self.a_, self.b_, repulsion, draws)
+        return layout.Descent(forces, epochs, self.learning_rate, seed, unit)
 
     def _target(self, y: Any, job: Job) -> tuple[Array | None, Array | None]:
         """The checked ``y``, and a number for each row that is equal where ``y`` is."""
@@ -262,19 +271,21 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
     def _lists_neighbours(self) -> bool:
         return self.precomputed_knn is not None and self.precomputed_knn[0] is not None
 
-    def _store_distinct(self, job: Job, tags: Array | None) -> tuple[Array, Array]:
-        """Keep one of each set of equal rows. Returns which, and each row's place among them."""
+    def _keep(self, job: Job) -> None:
+        """Store rows that are as the metric sees them."""
         self._centres_rows = self.metric == "correlation"
-        metric = self._metric_named(
-            "cosine" if self._centres_rows else self.metric, 2, "metric_kwds"
-        )
-        X, kept = self._compared(job.X), job.device.arange(job.X.shape[0])
-        places = kept
-        if metric.name != "precomputed" and not self._lists_neighbours():
+        name = "cosine" if self._centres_rows else self.metric
+        self._store(job, self._metric_named(name, 2, "metric_kwds"))
+        self._catalogues: dict[Device, Catalogue] = {}
+
+    def _keep_distinct(self, job: Job, tags: Array | None) -> tuple[Array, Array]:
+        """Keep one of each set of equal rows. Returns which, and each row's place among them."""
+        X = _centred(job.X) if self.metric == "correlation" else job.X
+        kept = places = job.device.arange(X.shape[0])
+        if self.metric != "precomputed" and not self._lists_neighbours():
             kept, places = distinct_rows(X, tags)
             X = X if kept.shape == places.shape else take_rows(X, kept)
-        self._store(job if X is job.X else job._replace(X=X, source=moved(X, job.home)), metric)
-        self._catalogues: dict[Device, Catalogue] = {}
+        self._keep(job if X is job.X else job._replace(X=X, source=moved(X, job.home)))
         return kept, places
 
     def _neighbours(self, references: References, generator: np.random.RandomState) -> Neighbours:
@@ -287,14 +298,15 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             return _supplied.stored_neighbours(references, X, k, is_own=True)
         return nearest_others(references, k, generator, self.force_approximation_algorithm)
 
-    def _supervised(self, graph: Graph, target: Array, generator: np.random.RandomState) -> Graph:
+    def _supervised(
+        self, graph: Graph, target: Array, tags: Array, generator: np.random.RandomState
+    ) -> Graph:
         if self.target_metric == "categorical":
             return fuzzy.with_classes(graph, target, float(self.target_weight))
         size = self.n_neighbors if self.target_n_neighbors == -1 else self.target_n_neighbors
         references = References(target, Metric(ALIASES.get(self.target_metric, self.target_metric)))
         found = nearest_others(references, min(int(size), graph.count) - 1, generator)
-        other = fuzzy.fuzzy_graph(found, 1.0, 1.0)[0]
-        return fuzzy.with_target_graph(graph, other, float(self.target_weight))
+        return fuzzy.with_target(graph, found, tags, float(self.target_weight))
 
     def _start(self, graph: Graph, X: Matrix, generator: np.random.RandomState) -> Array:
         dimensions = int(self.n_components)
@@ -311,7 +323,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
         is_named = isinstance(self.init, str)
         begin = None if is_named else _supplied.given_start(self.init, count, dimensions, device)
         target, tags = self._target(y, job)
-        kept, places = self._store_distinct(job, tags)
+        kept, places = self._keep_distinct(job, tags)
         references = self._references_on(device)
         if references.count == 1:
             graph, rhos = Graph.without_edges(device, 1), device.zeros(1, xp.float64)
@@ -325,16 +337,15 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
             )
             twins = fuzzy.lowest_twins(found) if y is None else device.arange(graph.count)
             del found
-            if target is not None:
-                graph = self._supervised(graph, xp.take(target, kept, axis=0), generator)
+            if tags is not None:
+                target = xp.take(target, kept, axis=0)
+                graph = self._supervised(graph, target, tags[kept], generator)
             report("start", 0, 1)
             X = references.points.rows
             begin = self._start(graph, X, generator) if is_named else xp.take(begin, kept, axis=0)
             usual = 500 if graph.count <= _SMALL else 200
             epochs = usual if self.n_epochs is None else int(self.n_epochs)
-            descent = layout.Descent(
-                self._forces(), epochs, self.learning_rate, draw_seed(generator)
-            )
+            descent = self._descent(epochs, draw_seed(generator))
             positions = layout.laid_out(
                 graph, start.standardised(begin, generator), descent, report
             )
@@ -363,8 +374,7 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
         else:
             found = nearest(references, queries, k)
         epochs = _TRANSFORM_EPOCHS if self.n_epochs is None else int(self.n_epochs) // 3
-        seed = int(self.transform_seed) % 2**64
-        descent = layout.Descent(self._forces(), epochs, self.learning_rate, seed)
+        descent = self._descent(epochs, int(self.transform_seed) % 2**64)
         connectivity = max(float(self.local_connectivity) - 1, 0.0)
 
         def place(block: slice) -> Array:
@@ -399,7 +409,8 @@ class UMAP(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredRows):
         with self._applying(X) as job:
             self._check_distances(job.X)
             xp, references = job.device.xp, self._references_on(job.device)
-            queries, fixed = self._compared(job.X), job.device.put(self._positions)
+            queries = _centred(job.X) if self._centres_rows else job.X
+            fixed = job.device.put(self._positions)
             equals = self._equal_rows(references, queries)
             is_new = equals < 0
             positions = xp.take(fixed.T, xp.where(is_new, 0, equals), axis=0)

@@ -1,6 +1,7 @@
 """The layout: stochastic descent on the cross-entropy between the graph and the map."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ import scipy.optimize
 from gpuclassic._algorithms.neighbors import Neighbours
 from gpuclassic._algorithms.umap.graph import Graph
 from gpuclassic._backend.blocks import map_blocks, tiles
-from gpuclassic._backend.devices import Array, device_of
+from gpuclassic._backend.devices import Array, device_of, to_host
 from gpuclassic._backend.kernels.language import PACK, maximum, minimum
 from gpuclassic._backend.progress import Report
 from gpuclassic._backend.random import hashed
 from gpuclassic._ops.forces import ALWAYS, Bundles, Forces, moved_by_forces
 from gpuclassic._ops.segments import Segments
 
+_KEY_BITS = 63
 _PLACING_PACE = 0.25  # of the learning rate, for a row that starts beside its nearest neighbour
 
 
@@ -24,12 +26,15 @@ class Descent(NamedTuple):
     epochs: int
     learning_rate: float
     seed: int
+    #: The length in which the descent works, so that its steps suit a curve of any width.
+    unit: float
 
     def schedule(self, pace: float = 1.0) -> list[tuple[Forces, int, float, int]]:
         """The forces, number, step and seed of each epoch. The steps shrink evenly to nothing."""
         epochs, first = self.epochs, pace * float(self.learning_rate)
         seeds = hashed(np.full(1, self.seed, np.uint64), np.arange(epochs, dtype=np.uint64))
-        return [(self.forces, n, first * (1 - n / epochs), int(seeds[n])) for n in range(epochs)]
+        forces = self.forces._replace(a=self.forces.a * self.unit ** (2 * self.forces.b))
+        return [(forces, n, first * (1 - n / epochs), int(seeds[n])) for n in range(epochs)]
 
 
 @functools.lru_cache
@@ -61,9 +66,12 @@ def _bundled(graph: Graph) -> tuple[Array, Bundles]:
     order = xp.argsort(-edges.sums(levels), stable=True)
     places = xp.argsort(order, stable=False)
     bits = count.bit_length()
-    # Sorted, these are each vertex's edges with the strongest first.
-    keys = (graph.rows << 17 | ALWAYS - levels) << bits | places[graph.columns]
-    keys = xp.sort(keys, stable=False)
+    # Sorted, these are each vertex's edges with the strongest first. Past 8 million vertices there
+    # are too few bits to number them all, so they are sorted in runs.
+    run = 1 << min(_KEY_BITS - 17 - bits, bits)
+    keys = ((graph.rows & run - 1) << 17 | ALWAYS - levels) << bits | places[graph.columns]
+    for first, last in itertools.pairwise([*to_host(graph.starts[::run]).tolist(), graph.size]):
+        keys[first:last] = xp.sort(keys[first:last], stable=False)
     firsts, sizes = (
         xp.reshape(_padded(part[order], width), (-1, PACK)) for part in (edges.begins, edges.sizes)
     )
@@ -92,7 +100,7 @@ def laid_out(graph: Graph, start: Array, descent: Descent, report: Report) -> Ar
     device, count = graph.held_by, graph.count
     xp, start = device.xp, device.xp.astype(start, device.xp.float32)
     if graph.size == 0 or descent.epochs == 0:
-        return start
+        return start * descent.unit
     order, bundles = _bundled(graph)
     wrapped = device.arange(count + PACK) % count
     positions, repeated = device.put(xp.take(start, order[wrapped], axis=0).T), wrapped[count:]
@@ -100,7 +108,7 @@ def laid_out(graph: Graph, start: Array, descent: Descent, report: Report) -> Ar
         positions = moved_by_forces(positions, None, count, bundles, *epoch)
         positions[:, count:] = xp.take(positions, repeated, axis=1)
         report("layout", done, descent.epochs)
-    return xp.take(positions.T, xp.argsort(order, stable=False), axis=0)
+    return xp.take(positions.T, xp.argsort(order, stable=False), axis=0) * descent.unit
 
 
 def placed(neighbours: Neighbours, strengths: Array, fixed: Array, descent: Descent) -> Array:
@@ -118,13 +126,16 @@ def placed(neighbours: Neighbours, strengths: Array, fixed: Array, descent: Desc
         in_slots(neighbours.indices, xp.int32),
         in_slots(strengths, xp.float32),
     )
-    nearest = positions = device.put(
-        xp.take(fixed, _padded(neighbours.indices[:, 0], width), axis=1)
-    )
+    nearest = xp.take(fixed, _padded(neighbours.indices[:, 0], width), axis=1)
+    positions, anchors = device.put(nearest / descent.unit), fixed
+    if descent.unit != 1:
+        anchors = fixed / descent.unit
     for epoch in descent.schedule(_PLACING_PACE):
-        positions = moved_by_forces(positions, fixed, fixed.shape[1], bundles, *epoch)
+        positions = moved_by_forces(positions, anchors, fixed.shape[1], bundles, *epoch)
     # A row that is much nearer to one training row than to any other stays beside that twin.
     first, second = neighbours.distances[:, 0], neighbours.distances[:, min(1, k - 1)]
     freedom = minimum(2 * first / xp.where(second > 0, second, 1.0), 1.0)
-    moves = (positions - nearest)[:, :count] * xp.astype(freedom * freedom, xp.float32)
+    moves = (positions * descent.unit - nearest)[:, :count] * xp.astype(
+        freedom * freedom, xp.float32
+    )
     return (nearest[:, :count] + moves).T
