@@ -107,10 +107,10 @@ def copy(sources, target):
 def check_cpu(image, data):
     rows = [f"{n % 7},{'abc'[n % 3]},{'yes' if n % 7 > 3 else 'no'}" for n in range(600)]
     (data / "train.csv").write_text("\n".join(["size,kind,label", *rows]))
-    fit = ("fit", "forest", "train.csv", "--target", "label", "-o", "model.gpc")
+    fit = ("fit", "forest", "train.csv", "--target", "label", "-o", "model.gcm")
     # Numba then prints the bytecode of each kernel that it has to compile.
     assert not image.job(data, *fit, NUMBA_DUMP_BYTECODE="1")
-    image.job(data, "predict", "model.gpc", "train.csv", "-o", "out.csv")
+    image.job(data, "predict", "model.gcm", "train.csv", "-o", "out.csv")
     wanted = ["prediction", *(row.split(",")[-1] for row in rows)]
     assert (data / "out.csv").read_text().split() == wanted
     assert "forest" in image.job(data, "compare")
@@ -118,9 +118,9 @@ def check_cpu(image, data):
 
 def check_cuda(image, data):
     """The sandbox has no GPU, whether or not the machine has."""
-    image.job(data, "predict", "model.gpc", "train.csv", "-o", "lost.csv", status=4)
+    image.job(data, "predict", "model.gcm", "train.csv", "-o", "lost.csv", status=4)
     assert not (data / "lost.csv").exists()
-    image.job(data, "predict", "model.gpc", "train.csv", "-o", "out.csv", "--device", "cpu")
+    image.job(data, "predict", "model.gcm", "train.csv", "-o", "out.csv", "--device", "cpu")
 
 
 def main(scratch):

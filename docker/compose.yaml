@@ -1,5 +1,5 @@
 # DATA=/path/to/tables RUN_AS="$(id -u):$(id -g)" docker compose -f docker/compose.yaml \
-#     run --rm cuda fit forest train.csv --target label -o model.gpc
+#     run --rm cuda fit forest train.csv --target label -o model.gcm
 
 x-job: &job
   user: ${RUN_AS:-10001:10001}

@@ -21,7 +21,7 @@ spec:
       containers:
         - name: gpuclassic
           image: registry.example.com/gpuclassic:0.1.0-cuda
-          args: [fit, forest, train.csv, --target, label, -o, model.gpc]
+          args: [fit, forest, train.csv, --target, label, -o, model.gcm]
           resources:
             requests: {cpu: "2", memory: 16Gi}
             limits: {memory: 16Gi, nvidia.com/gpu: 1}
