@@ -1,5 +1,6 @@
 """Turn a table of numbers, text and gaps into plain numbers."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -18,9 +19,24 @@ from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, read_table
 
 __all__ = ["TableEncoder"]
 
+#: Characters of rare categories that are remembered, so that free text cannot swell a model.
+_MOST_RARE_TEXT = 1 << 20
+
 
 def _numeric(categories: Sequence[Any]) -> np.ndarray:
     return np.array([j for j, own in enumerate(categories) if own is None], np.int64)
+
+
+def _rare(found: Sequence[Any], kept: Sequence[Any]) -> list[tuple[Any, ...] | None]:
+    """The columns with the fewest categories are listed first, while there is room."""
+    rare: list[tuple[Any, ...] | None] = [None] * len(found)
+    room = _MOST_RARE_TEXT
+    for j in sorted((j for j, own in enumerate(kept) if own), key=lambda j: len(found[j])):
+        if len(found[j]) - len(kept[j]) <= room:
+            others = tuple(itertools.filterfalse(set(kept[j]).__contains__, found[j]))
+            if (size := sum(map(len, map(str, others)))) <= room:
+                rare[j], room = others, room - size
+    return rare
 
 
 class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -57,6 +73,9 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
     categories_ : list of length n_features
         For each column, the tuple of the categories that it keeps, or None if it holds numbers. A
         column that is left out has the empty tuple.
+    rare_categories_ : list of length n_features
+        For each column that keeps categories, the tuple of the others that the fit saw. It is None
+        for any other column, and where these would pass about a million characters in all.
     mean_, scale_ : float64 arrays of shape (n_numeric_features,)
         ``scale_`` is None if ``scale`` was.
     n_features_in_ : int
@@ -151,6 +170,7 @@ class TableEncoder(OneToOneFeatureMixin, TransformerMixin, Estimator):
             raise ValueError(
                 "X has no column to encode: each holds only gaps, or categories that never repeat."
             )
+        self.rare_categories_ = _rare(found, self.categories_)
         return kept
 
     def _transform(self, job: Job, kept: list[np.ndarray]) -> Array:

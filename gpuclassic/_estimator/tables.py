@@ -1,10 +1,10 @@
 """Read a table that may have text, categories and gaps into one matrix of numbers."""
 
-import datetime
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -14,16 +14,23 @@ from gpuclassic._backend.blocks import map_blocks, tiles
 from gpuclassic._backend.devices import CPU, Array, device_of, to_host
 from gpuclassic._backend.sparse import Csr, Matrix, stored
 from gpuclassic._estimator import parameters as rules
+from gpuclassic._estimator.categories import (
+    are_plain,
+    as_category,
+    as_number,
+    check_kind,
+    holds_numbers,
+    holds_times,
+    in_order,
+)
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import extremes
 
 CATEGORICAL_FEATURES = rules.ARRAY + rules.one_of("from_dtype") + rules.NONE
 
-#: Text with more distinct numbers than this, and fewer other words, is no set of categories.
-_MANY_NUMBERS, _FEW_WORDS = 20, 5
+_MANY_CATEGORIES = 20
 _WHOLE_IN_FLOAT32 = 1 << 24
 _FEW_ROWS = 2048  # which Python looks up before a frame library has planned its query
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 class _Cells(NamedTuple):
@@ -39,10 +46,6 @@ class _Column(NamedTuple):
     is_categorical: bool  # likewise
     cells: Callable[[], _Cells]
     numbers: Callable[[], np.ndarray]
-
-
-def _holds_times(name: Any) -> ValueError:
-    return ValueError(f"Column {name!r} holds dates or durations; convert them to numbers.")
 
 
 def _cells_of(series: Any) -> _Cells:
@@ -73,7 +76,7 @@ def _listed(cells: np.ndarray) -> _Cells:
 
 def _series(frame: Any, name: Any, dtype: Any) -> _Column:
     if dtype.is_temporal():
-        raise _holds_times(name)
+        raise holds_times(name)
 
     def numbers() -> np.ndarray:
         return frame.get_column(name).cast(dtype if dtype == nw.Float32 else nw.Float64).to_numpy()
@@ -143,55 +146,28 @@ def _distinct(column: _Column) -> tuple[_Cells, list[Any]]:
     ]
 
 
-def _as_number(value: Any) -> float | None:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return None
-
-
 def _learn(column: _Column, values: list[Any], is_declared: bool) -> tuple[Any, ...] | None:
-    if not is_declared and values:
-        if any(issubclass(kind, _TIMES) for kind in set(map(type, values))):
-            raise _holds_times(column.name)
-        words = list(itertools.islice((v for v in values if _as_number(v) is None), _FEW_WORDS))
-        if not words:
-            return None
-        if len(values) - len(words) > _MANY_NUMBERS and len(words) < _FEW_WORDS:
-            raise ValueError(
-                f"Column {column.name!r} holds numbers, but also {sorted(map(str, words))}. "
-                "Replace those with missing values, or name the column in categorical_features."
-            )
-    return in_order(values)
-
-
-def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
-    """Distinct categories in the order of their codes: numbers, and then the rest by their text."""
-    if set(map(type, values := list(values))) == {str}:
-        return tuple(sorted(values))
-    plain = (value.item() if isinstance(value, np.generic) else value for value in values)
-    return tuple(sorted(plain, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v))))
-
-
-def _check_kind(name: Any, is_text: set[bool], known: tuple[Any, ...]) -> None:
-    """The number 1 is not the category "1", and a whole column of them must not pass as unseen."""
-    if is_text and known and is_text.isdisjoint(isinstance(value, str) for value in known):
-        now, then = ("text", "no text") if True in is_text else ("no text", "text")
-        raise ValueError(f"Column {name!r} holds {now}, but its categories were {then} in the fit.")
+    if not is_declared and values and holds_numbers(column.name, values):
+        return None
+    return in_order(values if are_plain(values) else set(map(as_category, values)))
 
 
 def _looked_up(
     column: _Column, cells: _Cells, values: list[Any], known: tuple[Any, ...] | None
 ) -> np.ndarray:
     if known is None:
-        codes = {value: _as_number(value) for value in values}
+        codes = {value: as_number(value) for value in values}
         if words := sorted(str(value) for value, code in codes.items() if code is None):
             raise ValueError(
                 f"Column {column.name!r} held no text in the fit, but has {words[0]!r}."
             )
     else:
-        _check_kind(column.name, {isinstance(value, str) for value in values}, known)
         codes = dict(zip(known, itertools.count()))
+        if not are_plain(values):
+            categories = {value: as_category(value) for value in values}
+            codes = {value: codes.get(own, math.nan) for value, own in categories.items()}
+            values = list(categories.values())
+        check_kind(column.name, {type(value) is str for value in values}, known)
     dtype = np.float32 if known is not None and len(known) < _WHOLE_IN_FLOAT32 else np.float64
     listed = map(codes.get, cells.values, itertools.repeat(math.nan))
     table = np.fromiter(itertools.chain(listed, [math.nan]), dtype, len(cells.values) + 1)
@@ -240,7 +216,7 @@ def _recoded(X: Array, declared: np.ndarray, known: Categories | None) -> tuple[
             own = found[j] = tuple(to_host(xp.sort(xp.unique_values(values[~is_gap]))).tolist())
         numbers = [value for value in own if isinstance(value, int | float)]
         if not numbers and not xp.all(is_gap):
-            _check_kind(j, {False}, own)
+            check_kind(j, {False}, own)
         table = device.put(np.array([*numbers, math.nan], np.float64))
         codes = xp.searchsorted(table[:-1], xp.where(is_gap, 0.0, values))
         coded[:, j] = xp.where(table[codes] == values, xp.astype(codes, coded.dtype), math.nan)
@@ -297,3 +273,18 @@ def read_table(
         return Reading(matrix, _has_gaps(matrix), found)
 
     return given.once(("table", declared.tobytes(), id(known)), read)
+
+
+def point_out_identifiers(given: Given, spec: Any, reading: Reading) -> None:
+    """One split on such a column of text fits every training row, and says nothing of new ones."""
+    columns, most = given.made.get("columns"), max(_MANY_CATEGORIES, reading.matrix.shape[0] / 2)
+    suspects = [j for j, own in enumerate(reading.categories or ()) if own and len(own) > most]
+    if columns and suspects:
+        declared = _declared(spec, len(columns), columns)
+        if names := [columns[j].name for j in suspects if not declared[j]]:
+            message = (
+                f"Most rows have a text of their own in {', '.join(map(repr, names))}, like an "
+                "identifier or a date. A tree learns that by heart, and then fails on new rows. "
+                "Drop the column, or name it in categorical_features if it is meant."
+            )
+            given.once(message, lambda: warnings.warn(message, UserWarning, stacklevel=2))

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone, is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -39,6 +40,27 @@ def _is_dropped(member: Any) -> bool:
     return isinstance(member, str) and member == "drop"
 
 
+def _our_steps(member: Any) -> list[Any]:
+    """One of our estimators, or the steps of a plain Pipeline of them. Any other has none."""
+    is_plain = type(member) is Pipeline and member.memory is None and not member.verbose
+    steps = [step for _, step in member.steps] if is_plain else [member]
+    return steps if all(map(is_ours, steps)) else []
+
+
+def _last_input(steps: list[Any], given: Given, y: Array | None = None) -> Given:
+    """X after all but the last of the steps, which are fitted if there is a ``y``."""
+    for step in steps[:-1]:
+        X = step.transform(given) if y is None else step.fit_transform(given, y)
+        given = Given.of(X, given.device, given.n_jobs)
+    return given
+
+
+def _answer(member: Any, method: str, given: Given) -> Array:
+    if steps := _our_steps(member):
+        return getattr(steps[-1], method)(_last_input(steps, given))
+    return getattr(member, method)(host_data(given))
+
+
 def _is_soft(ensemble: "VotingClassifier") -> bool:
     return ensemble.voting == "soft"
 
@@ -50,7 +72,7 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
     ----------
     estimators : list of (name, classifier)
         "drop" in place of a classifier leaves it out. Each reads X in its own way, and
-        gpuclassic's share one copy of it on the device.
+        gpuclassic's, alone or in a Pipeline, share one copy of it on the device.
     voting : {"hard", "soft"}, default="hard"
         Whether to count the predicted classes, or to average the probabilities.
     weights : array of shape (n_classifiers,), optional
@@ -186,11 +208,16 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
             validate_data(self, given.X, y, skip_check_array=True)
             self.classes_, codes = encode(as_target(y, None, multi_output=False))
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-            ours = [name for name, member in members.items() if is_ours(member)]
+            ours = {
+                name: steps
+                for name, member in members.items()
+                # Only a Pipeline itself knows which of its steps are to get weights.
+                if (steps := _our_steps(member)) and (is_ours(member) or not weights)
+            }
             with progress_bar(type(self).__name__, bool(self.verbose)) as report:
-                for done, name in enumerate(ours):
+                for done, (name, steps) in enumerate(ours.items()):
                     report(name, done, len(members))
-                    fitted(members[name], given, codes, weights)
+                    fitted(steps[-1], _last_input(steps, given, codes), codes, weights)
                 if others := [name for name in members if name not in ours]:
                     report(", ".join(others), len(ours), len(members))
                     data = (
@@ -202,7 +229,7 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
                     members.update(zip(others, Parallel(given.n_jobs)(calls), strict=True))
                 report("members", len(members), len(members))
             self._adopt(dict(self.estimators) | members)
-            used = (members[name].device_ for name in ours)
+            used = (steps[-1].device_ for steps in ours.values())
             self.device_ = next((name for name in used if name != CPU.name), CPU.name)
         return self
 
@@ -211,10 +238,7 @@ class VotingClassifier(Classifier, TransformerMixin, MetaEstimatorMixin, Estimat
         return Given.of(X, self.device, self.n_jobs)
 
     def _answers(self, given: Given, method: str) -> list[Array]:
-        return [
-            given.home.put(getattr(member, method)(given if is_ours(member) else host_data(given)))
-            for member in self.estimators_
-        ]
+        return [given.home.put(_answer(member, method, given)) for member in self.estimators_]
 
     def _totals(self, given: Given) -> Array:
         """Each class's share of the weighted votes."""

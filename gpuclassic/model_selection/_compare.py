@@ -17,7 +17,7 @@ from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import on_host
 from gpuclassic._estimator.given import Given
 from gpuclassic._estimator.seeds import draw_seeds
-from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, read_table
+from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, point_out_identifiers, read_table
 from gpuclassic.model_selection._folds import Fold, make_folds, read_labels
 from gpuclassic.model_selection._models import CLASSIFIERS, make_model
 from gpuclassic.model_selection._results import BASELINE, Comparison, Result, trouble
@@ -149,7 +149,8 @@ def compare(
     seed = random_state if rules.is_count(random_state) else draw_seeds(random_state, 1)[0]
     with given.home.active(n_jobs):
         # Text is read once. Its codes only name the categories, which each fold learns afresh.
-        matrix, _, categories = read_table(given, "compare", categorical_features, None)
+        matrix, _, categories = reading = read_table(given, "compare", categorical_features, None)
+        point_out_identifiers(given, categorical_features, reading)
         declared = [j for j, own in enumerate(categories or ()) if own is not None] or None
         classes, codes = read_labels(y, matrix.shape[0])
         folds = make_folds(cv, classes, codes, seed)

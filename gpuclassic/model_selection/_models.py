@@ -33,12 +33,7 @@ from gpuclassic.svm import SVC
 from gpuclassic.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 _ENCODER = "encoder"
-
-
-def _voting() -> VotingClassifier:
-    voters = [(name, CLASSIFIERS[name]()) for name in ("knn", "tree", "forest")]
-    return VotingClassifier(voters, voting="soft")
-
+_VOTERS = ("knn", "tree", "forest")
 
 CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "centroid": NearestCentroid,
@@ -50,7 +45,7 @@ CLASSIFIERS: dict[str, Callable[[], Any]] = {
     # Their default members are spelled out, so that these can be given parameters.
     "adaboost": lambda: AdaBoostClassifier(DecisionTreeClassifier(max_depth=1)),
     "bagging": lambda: BaggingClassifier(DecisionTreeClassifier()),
-    "voting": _voting,
+    "voting": lambda: VotingClassifier([], voting="soft"),
 }
 _UNSUPERVISED = {"kmeans": KMeans, "pca": PCA, "umap": UMAP, "density": DensityNoveltyDetector}
 _BY_TASK: dict[str, dict[str, Callable[[], Any]]] = {
@@ -92,16 +87,16 @@ def make_model(
 ) -> Any:
     """The unfitted model of a method, with the encoding that it needs for a table like X.
 
-    Trees, their ensembles and naive Bayes take text and gaps themselves. The other methods follow
-    a :class:`~gpuclassic.TableEncoder` in a Pipeline, whose steps are "encoder" and "model". A
-    sparse or precomputed X is used as it is.
+    Trees, their ensembles and naive Bayes take text and gaps themselves, and so does a vote. The
+    other methods follow a :class:`~gpuclassic.TableEncoder` in a Pipeline, whose steps are
+    "encoder" and "model". A sparse or precomputed X is used as it is.
 
     Parameters
     ----------
     method : str
         The classifiers are "centroid", "naive-bayes", "knn", "tree", "forest", "svm", "adaboost",
-        "bagging" and "voting", a soft vote among "knn", "tree" and "forest". The rest are
-        "kmeans", "pca", "umap" and "density", which detects novel rows.
+        "bagging" and "voting", a soft vote among the models of "knn", "tree" and "forest". The
+        rest are "kmeans", "pca", "umap" and "density", which detects novel rows.
     X : frame, array or sparse matrix
         Only its kind matters. Nothing is learned from it.
     random_state : int, RandomState or None, default=None
@@ -130,6 +125,8 @@ def make_model(
     rules.check(owner, "method", method, rules.one_of(*_BY_TASK[task]))
     rules.check("make_model", "random_state", random_state, rules.RANDOM_STATE)
     estimator = _BY_TASK[task][method]()
+    if is_vote := isinstance(estimator, VotingClassifier):  # each member gets its own encoding
+        estimator.estimators = [(name, make_model(name, X)) for name in _VOTERS]
     if isinstance(random_state, np.random.RandomState):
         random_state = draw_seeds(random_state, 1)[0]
     if random_state is not None:
@@ -142,7 +139,7 @@ def make_model(
         if name.startswith(prefix)
     }
     estimator.set_params(**placement, **parameters)._check_parameters()
-    if _needs_encoder(estimator, X):
+    if not is_vote and _needs_encoder(estimator, X):
         encoder = TableEncoder(categorical_features=categorical_features, **placement)
         # A class's mean of a rare flag is a small share, which counts only if it is scaled up.
         encoder.set_params(scale_flags=method == "centroid")

@@ -12,9 +12,10 @@ from gpuclassic._algorithms.bayes.summaries import Batch, Moments, Tallies
 from gpuclassic._backend.devices import Array
 from gpuclassic._backend.sparse import Csr
 from gpuclassic._estimator.base import Job
+from gpuclassic._estimator.categories import in_order
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import LARGEST, SMALLEST, check_magnitude
-from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, in_order, read_table
+from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, read_table
 from gpuclassic.naive_bayes._base import SMOOTHING
 from gpuclassic.naive_bayes._gaussian import NormalNB
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from gpuclassic._estimator.tables import in_order
+from gpuclassic._estimator.categories import in_order
 from gpuclassic.preprocessing import TableEncoder
 from gpuclassic.storage._nesting import steps_of
 
@@ -15,8 +15,11 @@ class Column(NamedTuple):
     name : str or None
         None if the model was fitted without names.
     categories : tuple or None
-        The values that the model tells apart, or None for a numeric column. A ``TableEncoder``
-        leaves out rare ones, and has none for a column that it ignores.
+        The values that the fit saw, or None for a numeric column. A column that the model ignores,
+        such as an identifier behind a ``TableEncoder``, has the empty tuple.
+    is_complete : bool
+        Whether a value that is not in ``categories`` is one that the fit never saw. If not, it may
+        also be among the rare ones that a ``TableEncoder`` did not list.
 
     Examples
     --------
@@ -27,26 +30,51 @@ class Column(NamedTuple):
 
     name: str | None
     categories: tuple[Any, ...] | None
+    is_complete: bool = True
 
 
-def _categories(model: Any) -> dict[int, tuple[Any, ...]]:
-    """By position. Where the members of an ensemble each read X, they are all the members'."""
+_NUMERIC = Column(None, None)
+
+
+def _of_encoder(kept: tuple[Any, ...], rare: tuple[Any, ...] | None) -> Column:
+    return Column(None, in_order(kept + (rare or ())), rare is not None)
+
+
+def _merged(readings: list[Column], saw_all_rows: bool) -> Column:
+    """One column, as several members read it. Only text rules out reading it as numbers."""
+    categories = {category for own in readings for category in own.categories or ()}
+    if _NUMERIC in readings and str not in map(type, categories):
+        return _NUMERIC
+    are_complete = (own.is_complete for own in readings if own != _NUMERIC)
+    return Column(None, in_order(categories), (any if saw_all_rows else all)(are_complete))
+
+
+def _categorical(model: Any) -> dict[int, Column]:
+    """By position, and without names."""
     first = steps_of(model)[0]
-    known = first.categories_ if type(first) is TableEncoder else first._categories
-    if known is not None:
-        return {j: own for j, own in enumerate(known) if own is not None}
-    found: dict[int, set[Any]] = {}
+    if type(first) is TableEncoder:
+        pairs = enumerate(zip(first.categories_, first.rare_categories_, strict=True))
+        return {j: _of_encoder(kept, rare) for j, (kept, rare) in pairs if kept is not None}
+    if first._categories is not None:
+        return {j: Column(None, own) for j, own in enumerate(first._categories) if own is not None}
+    members = list(map(_categorical, getattr(first, "estimators_", ())))
+    if not any(members):
+        return {}
     features = getattr(first, "estimators_features_", None)
-    for place, member in enumerate(getattr(first, "estimators_", ())):
-        for j, own in _categories(member).items():
-            found.setdefault(int(features[place][j]) if features else j, set()).update(own)
-    return {j: in_order(own) for j, own in found.items()}
+    readings: dict[int, list[Column]] = {}
+    for place, member in enumerate(members):
+        for at, j in enumerate(
+            features[place].tolist() if features else range(first.n_features_in_)
+        ):
+            readings.setdefault(j, []).append(member.get(at, _NUMERIC))
+    merged = {j: _merged(own, saw_all_rows=not features) for j, own in readings.items()}
+    return {j: own for j, own in merged.items() if own != _NUMERIC}
 
 
 def columns_of(model: Any) -> tuple[Column, ...]:
-    first, categories = steps_of(model)[0], _categories(model)
+    first, categorical = steps_of(model)[0], _categorical(model)
     names = getattr(first, "feature_names_in_", None)
-    if names is None and not categories:  # there may be millions of sparse ones
-        return (Column(None, None),) * first.n_features_in_
+    if names is None and not categorical:  # there may be millions of sparse ones
+        return (_NUMERIC,) * first.n_features_in_
     names = [None] * first.n_features_in_ if names is None else names
-    return tuple(Column(name, categories.get(j)) for j, name in enumerate(names))
+    return tuple(categorical.get(j, _NUMERIC)._replace(name=name) for j, name in enumerate(names))

@@ -173,8 +173,8 @@ def read(path: str | os.PathLike[str]) -> ModelFile:
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     gpuclassic.save(model, f"{folder}/model.gcm", metadata={"target": "sold"})
     ...     found = gpuclassic.storage.read(f"{folder}/model.gcm")
-    >>> found.metadata, found.columns[0]
-    ({'target': 'sold'}, Column(name=None, categories=('blue', 'red')))
+    >>> found.metadata, found.columns[0].categories
+    ({'target': 'sold'}, ('blue', 'red'))
     """
     model, document = _opened(path)
     versions, columns = (document["format_version"], document["library_version"]), columns_of(model)

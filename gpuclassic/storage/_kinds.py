@@ -13,10 +13,10 @@ import numpy as np
 import scipy.sparse
 
 from gpuclassic._backend.devices import to_host
+from gpuclassic._estimator.categories import CATEGORY_TYPES, in_order
 from gpuclassic._estimator.inputs import extremes
-from gpuclassic._estimator.tables import in_order
 from gpuclassic.storage._errors import ModelFileError, require
-from gpuclassic.storage._values import Joined, is_rising, named
+from gpuclassic.storage._values import Joined, is_rising
 
 #: Data has squares that its dtype can sum. Centring a row may double what ``fit`` accepts.
 _LARGEST_DATA = {np.dtype(np.float32): 1e16, np.dtype(np.float64): 1e101}
@@ -201,13 +201,6 @@ class Names(Kind):
 
 class Categories(Kind):
     def stored(self, value: Any) -> Any:
-        for place, own in enumerate(value):
-            for category in own or ():
-                if type(category) not in (bool, int, float, str):
-                    raise ModelFileError(
-                        f"column {place} has a category of type {named(category)}, which cannot be "
-                        "stored. Convert the column to text before the fit"
-                    )
         return [None if own is None else list(own) for own in value]
 
     def checked(self, value: Any, sizes: Sizes) -> Any:
@@ -215,7 +208,7 @@ class Categories(Kind):
         sizes.agree("features", len(value))
         for own in value:
             if own is not None:
-                is_list = type(own) is list and set(map(type, own)) <= {bool, int, float, str}
+                is_list = type(own) is list and set(map(type, own)) <= CATEGORY_TYPES
                 self.expect(is_list and all(item == item for item in own), own)
                 require(in_order(set(own)) == tuple(own), "they are not sorted and distinct")
         return tuple(None if own is None else tuple(own) for own in value)

@@ -1,6 +1,7 @@
 """Python values as JSON and arrays. What JSON lacks is an object with one key, its tag."""
 
 import math
+import numbers
 import reprlib
 from collections.abc import Callable, Mapping
 from itertools import accumulate, pairwise
@@ -11,6 +12,7 @@ import scipy.sparse
 
 from gpuclassic._backend.devices import is_cuda_sparse, to_host
 from gpuclassic._backend.sparse import Csr
+from gpuclassic._estimator.categories import as_category
 from gpuclassic.storage._archive import ARRAY_KINDS, MOST_COLUMNS, Arrays
 from gpuclassic.storage._errors import ModelFileError, require
 
@@ -53,6 +55,8 @@ class Encoder:
     def _array(self, array: np.ndarray) -> Any:
         if array.dtype.kind in "OT" and array.ndim == 1:
             return {"objects" if array.dtype.kind == "O" else "strings": self(array.tolist())}
+        if array.dtype == object:  # as from a frame of nullable columns
+            array = np.array(array.tolist())
         require(array.dtype.kind in ARRAY_KINDS, f"an array of {array.dtype} cannot be stored")
         return {"array": self._entry(_plain(array))}
 
@@ -73,7 +77,7 @@ class Encoder:
             return list(map(self, value))
         if kind is tuple:
             return {"tuple": self(list(value))}
-        if kind is dict:
+        if isinstance(value, dict):
             return {"dict": [[self(key), self(own)] for key, own in value.items()]}
         if kind is Joined:
             parts = list(map(_plain, value.parts))
@@ -81,8 +85,8 @@ class Encoder:
         if kind is np.random.RandomState:
             require(value.get_state(False)["bit_generator"] == "MT19937", "it is not MT19937")
             return {"random_state": self(list(value.get_state()[1:]))}
-        if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
-            return self(float(value) if isinstance(value, np.floating) else value.item())
+        if isinstance(value, np.bool_ | numbers.Real | str):  # such as NumPy's scalars, and enums
+            return self(as_category(value))
         if kind is Csr or scipy.sparse.issparse(value) or is_cuda_sparse(value):
             return self._sparse(value.host if kind is Csr else value)
         if hasattr(value, "shape") and not callable(value):

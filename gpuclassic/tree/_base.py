@@ -19,7 +19,7 @@ from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import Classifier, Estimator, Job, Regressor
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import as_weights, check_magnitude
-from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, read_table
+from gpuclassic._estimator.tables import CATEGORICAL_FEATURES, point_out_identifiers, read_table
 from gpuclassic._estimator.targets import as_numbers, as_target, class_weights, decode, encode
 from gpuclassic._ops.trees.routing import MOST_FEATURES
 
@@ -83,7 +83,10 @@ class TreeModel(Estimator):
         return steps * (10 * self._features_drawn(columns) if fitting else 100)
 
     def _read(self, given: Given, owner: str, fitting: bool, known: Categories | None) -> Reading:
-        return read_table(given, owner, self.categorical_features, known)
+        reading = read_table(given, owner, self.categorical_features, known)
+        if fitting:
+            point_out_identifiers(given, self.categorical_features, reading)
+        return reading
 
     def _features_drawn(self, columns: int) -> int:
         asked = self.max_features

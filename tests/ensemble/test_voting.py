@@ -12,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from gpuclassic import DecisionTreeClassifier, KNeighborsClassifier, VotingClassifier
+from gpuclassic import PCA, DecisionTreeClassifier, KNeighborsClassifier, VotingClassifier
 
 X, y = load_iris(return_X_y=True)
 X = X + np.random.default_rng(0).normal(size=X.shape)
@@ -58,6 +58,15 @@ def test_each_member_reads_a_frame_in_its_own_way():
     encoder = make_column_transformer((OneHotEncoder(), ["wood"]))
     model = VotingClassifier([TREE, ("bayes", make_pipeline(encoder, MultinomialNB()))])
     assert_array_equal(model.fit(frame, [0, 1, 0] * 4).transform(frame[:2]), [[0, 0], [1, 1]])
+
+
+def test_a_pipeline_of_our_steps_follows_the_vote_to_its_device(strict):
+    member = make_pipeline(PCA(2), KNeighborsClassifier())
+    model = VotingClassifier([("near", member)], voting="soft").fit(strict.put(X), y)
+    assert [step.device_ for step in model.estimators_[0]] == [strict.name] * 2
+    assert_allclose(model.predict_proba(X), member.fit(X, y).predict_proba(X))
+    with pytest.raises(ValueError, match="does not accept the sample_weight"):
+        model.fit(X, y, sample_weight=np.ones(len(y)))
 
 
 def test_documents_pass_through_to_pipelines():

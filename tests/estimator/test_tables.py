@@ -82,3 +82,21 @@ def test_numbers_as_text_are_numbers_and_odd_columns_are_named(frame):
         read(frame({"a": [*map(str, range(30)), "1,5"]}))
     with pytest.raises(TypeError, match="'a': each argument must be a string or a number"):
         read(frame({"a": [[1], [2]]}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([f"{n},5" for n in range(30)], r"also \['0,5', .*Convert the numbers with commas"),
+        ([f"{n * 100:,}" for n in range(30)], r"also \['1,000', "),
+        ([*map(str, range(100)), *"abcdefg"], r"also \['a', .*Replace those"),
+    ],
+)
+def test_commas_or_a_small_share_of_words_do_not_make_numbers_into_categories(cells, message):
+    with pytest.raises(ValueError, match=f"Column 'a' holds numbers, but {message}"):
+        tables.read_table(Given.of(pd.DataFrame({"a": cells}), "cpu", 1), "test", None, None)
+
+
+def test_digits_with_underscores_are_no_numbers():
+    found = tables.read_table(Given.of([["1_10"], ["11_0"]], "cpu", 1), "test", None, None)
+    assert found.categories == (("11_0", "1_10"),)

@@ -5,7 +5,7 @@ import scipy.sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-from gpuclassic import SVC, GaussianNB, KNeighborsClassifier, make_model
+from gpuclassic import SVC, GaussianNB, KNeighborsClassifier, compare, make_model
 from gpuclassic.model_selection._models import CLASSIFIERS
 from tests.scenarios import build, public_estimators
 
@@ -18,7 +18,7 @@ FRAME = pd.DataFrame(
         "code": 10 * Y + 20 * (ROWS % 4 == 0),
     }
 )
-ENCODED = {"centroid", "knn", "svm", "voting", "kmeans", "pca", "umap", "density"}
+ENCODED = {"centroid", "knn", "svm", "kmeans", "pca", "umap", "density"}
 
 
 def test_every_classifier_has_a_method():
@@ -53,6 +53,26 @@ def test_declared_categories_reach_whatever_reads_the_table(method):
     model = make_model(method, FRAME, categorical_features=["code"]).fit(FRAME, Y)
     found = model[0].categories_ if method == "knn" else model._categories
     assert found[2] == (0, 10, 20)
+
+
+def test_in_a_vote_only_the_neighbours_get_an_encoder():
+    settings = {"categorical_features": ["code"], "knn__model__n_neighbors": 3}
+    knn, tree, forest = make_model("voting", FRAME, **settings).fit(FRAME, Y).estimators_
+    assert (knn["encoder"].categories_[2], knn["model"].n_neighbors) == ((0, 10, 20), 3)
+    assert tree._categories == forest._categories == (None, ("elm", "oak"), (0, 10, 20))
+    sparse = scipy.sparse.csr_array(np.eye(2)[Y])
+    assert make_model("voting", sparse).fit(sparse, Y).score(sparse, Y) == 1
+
+
+@pytest.mark.parametrize("method", ["tree", "forest", "adaboost", "bagging", "voting", None])
+def test_an_identifier_that_trees_would_learn_by_heart_is_named_once(method, recwarn):
+    X = FRAME.assign(ticket=[f"t{row}" for row in ROWS])
+    for declared in (None, ["ticket"]):
+        if method:
+            make_model(method, X, categorical_features=declared).fit(X, Y).predict(X)
+        else:
+            compare(X, Y, methods=["tree"], categorical_features=declared)
+        assert sum("of their own in 'ticket'," in str(own.message) for own in recwarn) == 1
 
 
 def test_parameters_reach_the_estimator_and_the_encoder_and_decide_the_encoding():

@@ -7,7 +7,6 @@ import struct
 import zipfile
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.lib import format as npy
 from sklearn.linear_model import LogisticRegression
@@ -39,7 +38,6 @@ def changed(model, **parameters):
     return model.fit(COUNTS, CODES).set_params(**parameters)
 
 
-BANDS = pd.DataFrame({"band": pd.cut(NUMBERS[:, 0], 3)})
 UNSTORABLE = {
     "Mine cannot be stored": lambda: Mine().fit(NUMBERS, CODES),
     "weights: .*evenly cannot": lambda: changed(gc.KNeighborsClassifier(weights=evenly)),
@@ -50,7 +48,6 @@ UNSTORABLE = {
     "builtins.dict cannot": dict,
     "PCA: it is not fitted": gc.PCA,
     "steps: SVC: it is not fitted": lambda: make_pipeline(gc.PCA().fit(NUMBERS), gc.SVC()),
-    "column 0 has a category of type .*Interval": lambda: gc.MixedNB().fit(BANDS, CODES),
     "n_clusters=2, but it was fitted with 3": lambda: changed(gc.KMeans(3), n_clusters=2),
     "metric='cosine', but": lambda: changed(gc.NearestNeighbors(), metric="cosine"),
     "MultinomialNB: its parameters have changed": lambda: changed(gc.MultinomialNB(), alpha=0),

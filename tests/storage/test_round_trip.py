@@ -1,4 +1,7 @@
+import collections
 import dataclasses
+import decimal
+import enum
 import os
 import pickle
 import subprocess
@@ -122,6 +125,38 @@ def test_categories_keep_their_types(path):
     assert_same(read(path).columns[0].categories, tuple(cells[:, 0]))
 
 
+ODD_CATEGORIES = {
+    ("(0, 1]", "(1, 2]"): pd.cut([1, 2], [0, 1, 2]),
+    ("[0.5, 2)", "[2, inf)"): pd.cut([1, 2], [0.5, 2, np.inf], right=False),
+    ("2020-01", "2020-02"): pd.period_range("2020-01", periods=2, freq="M"),
+    (1, 2.5): pd.Categorical([decimal.Decimal("1.0"), decimal.Decimal("2.5")]),
+    ("a", "b"): np.array(list(enum.Enum("Letter", {"A": "a", "B": "b"}, type=str)), object),
+    ("b'a'", "b'b'"): np.array([b"a", b"b"], object),
+}
+
+
+@pytest.mark.parametrize("rows", [9, 3000])
+@pytest.mark.parametrize("expected", ODD_CATEGORIES)
+def test_any_other_category_is_kept_as_a_number_or_its_text(expected, rows, path):
+    codes = np.arange(rows) % 3
+    X = pd.DataFrame({"a": pd.Series(ODD_CATEGORIES[expected]).reindex(codes)})  # 2 is a gap
+    loaded = reloaded(gc.TableEncoder().fit(X), path)
+    assert_same(loaded.categories_, [expected])
+    assert_same(loaded.transform(X), np.eye(3, 2, dtype=np.float32)[codes])
+    assert loaded.transform(pd.DataFrame({"a": ODD_CATEGORIES[expected]})).trace() == 2
+
+
+def test_labels_that_are_enums_of_text_are_kept_as_their_values(path):
+    labels = np.array(list(enum.StrEnum("Animal", "ant bee cat")), object)[CODES]
+    model = gc.KNeighborsClassifier(1).fit(NUMBERS, labels)
+    assert_same(reloaded(model, path).predict(NUMBERS), WORDS.astype(object))
+
+
+def test_class_weights_may_be_any_dict(path):
+    model = gc.DecisionTreeClassifier(class_weight=collections.Counter(WORDS.tolist()))
+    assert reloaded(model.fit(NUMBERS, WORDS), path).class_weight == {"ant": 8, "bee": 7, "cat": 7}
+
+
 @pytest.mark.parametrize("case", [case for case in zoo.CASES if case.endswith("NB")])
 def test_partial_fit_continues(case, path):
     model, kind, target = zoo.CASES[case][:3]
@@ -172,7 +207,9 @@ def test_degenerate_fits_are_stored(model, X, path):
 
 
 def test_parameters_that_are_frames_or_numpy_scalars_keep_their_values(path):
-    model = gc.KMeans(np.int64(3), init=pd.DataFrame(NUMBERS[:3]), tol=np.float32(0.5))
+    model = gc.KMeans(
+        np.int64(3), init=pd.DataFrame(NUMBERS[:3], dtype="Float64"), tol=np.float32(0.5)
+    )
     loaded = reloaded(model.fit(NUMBERS), path)
     assert_same((loaded.n_clusters, loaded.init, loaded.tol), (3, NUMBERS[:3], 0.5))
     model = gc.MixedNB(categorical_features=TABLE.columns[1:]).fit(TABLE, CODES)
@@ -235,6 +272,26 @@ def test_the_columns_of_members_that_each_read_some_are_put_together(path):
     model = gc.BaggingClassifier(member, 6, max_features=2, random_state=0)
     gc.save(zoo.fit(model, "table", "words"), path)
     assert read(path).columns == COLUMNS
+
+
+def test_rare_categories_count_as_seen_and_a_column_says_if_some_are_not_listed(path):
+    X = pd.DataFrame(
+        {
+            "wood": ["oak"] * 20 + ["elm", "yew"],
+            "essay": ["none"] * 20 + ["a" * 2**20, "b"],
+            "serial": list("abcdefghijklmnopqrstuv"),
+            "empty": np.nan,
+        }
+    )
+    encoder = gc.TableEncoder(max_categories=2)
+    gc.save(encoder.fit(X), path)
+    wood = Column("wood", ("elm", "oak", "yew"))
+    ignored = Column("serial", (), False), Column("empty", (), False)
+    assert read(path).columns == (wood, Column("essay", ("none",), False), *ignored)
+    voters = [("nb", make_pipeline(encoder, gc.BernoulliNB())), ("mixed", gc.MixedNB())]
+    gc.save(gc.VotingClassifier(voters).fit(X, CODES), path)
+    found = read(path).columns
+    assert found[2:] == (Column("serial", tuple(X["serial"])), Column("empty", None))
 
 
 def test_the_file_gives_its_metadata_and_versions(path):
