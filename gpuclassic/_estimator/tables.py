@@ -223,12 +223,15 @@ def _recoded(X: Array, declared: np.ndarray, known: Categories | None) -> tuple[
     return coded, tuple(found)
 
 
-def _has_gaps(matrix: Matrix) -> bool:
+def _has_gaps(matrix: Matrix, columns: list[_Column] | None) -> bool:
     values = stored(matrix)
     lowest, highest = extremes(values)
     has_gaps, xp = math.isnan(lowest), device_of(values).xp
     if xp.any(xp.isinf(values)) if has_gaps else math.isinf(max(-lowest, highest)):
-        raise ValueError("Input X contains infinity.")
+        place = ""
+        if columns:
+            place = f", in column {columns[np.isinf(matrix).any(axis=0).argmax()].name!r}"
+        raise ValueError(f"Input X contains infinity{place}.")
     if has_gaps and isinstance(matrix, Csr):
         raise ValueError("Input X contains NaN, which only dense input may have.")
     return has_gaps
@@ -244,6 +247,7 @@ def read_table(
     alone, and ``known`` only keeps the columns that have some categorical.
     """
     columns = given.once("columns", lambda: _columns(given.X)) if given.home is CPU else None
+    has_gaps_in = functools.partial(_has_gaps, columns=columns)
     is_plain = spec is None and (known is None or known.count(None) == len(known))
     if columns and is_plain and all(column.is_numeric for column in columns):
         columns = None  # such a frame is converted as a whole, which is quicker
@@ -258,19 +262,19 @@ def read_table(
     elif relearns:
         declared, known = _declared(spec, width, columns) | np.array(list(map(bool, known))), None
     elif numbers is not None and known.count(None) == width:
-        return Reading(numbers, given.once("has gaps", lambda: _has_gaps(numbers)), known)
+        return Reading(numbers, given.once("has gaps", lambda: has_gaps_in(numbers)), known)
     else:
         declared = np.array([own is not None for own in known])
 
     def read() -> Reading:
         if columns:
             matrix, found = _from_columns(columns, declared, known)
-            return Reading(matrix, _has_gaps(matrix), found)
-        has_gaps = _has_gaps(numbers)
+            return Reading(matrix, has_gaps_in(matrix), found)
+        has_gaps = has_gaps_in(numbers)
         if not declared.any():
             return Reading(numbers, has_gaps, (None,) * width)
         matrix, found = _recoded(numbers, declared, known)
-        return Reading(matrix, _has_gaps(matrix), found)
+        return Reading(matrix, has_gaps_in(matrix), found)
 
     return given.once(("table", declared.tobytes(), id(known)), read)
 

@@ -100,3 +100,10 @@ def test_commas_or_a_small_share_of_words_do_not_make_numbers_into_categories(ce
 def test_digits_with_underscores_are_no_numbers():
     found = tables.read_table(Given.of([["1_10"], ["11_0"]], "cpu", 1), "test", None, None)
     assert found.categories == (("11_0", "1_10"),)
+
+
+@pytest.mark.parametrize("other", [1.0, "oak"])
+def test_the_column_of_an_infinity_is_named(other):
+    frame = pd.DataFrame({"a": other, "ratio": [np.nan, -np.inf]})
+    with pytest.raises(ValueError, match="infinity, in column 'ratio'"):
+        tables.read_table(Given.of(frame, "cpu", 1), "test", None, None)
