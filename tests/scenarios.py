@@ -66,7 +66,7 @@ def fitted_state(model):
     for name in ("is_categorical_", "estimators_features_"):
         if (value := state.pop(name, None)) is not None:
             state[name] = (np.asarray(value),)
-    for name in ("category_count_", "feature_log_prob_", "categories_"):
+    for name in ("category_count_", "feature_log_prob_", "categories_", "rare_categories_"):
         if isinstance(state.get(name), list):
             state[name] = tuple(np.array(v) if type(v) is tuple else v for v in state[name])
     if (tree := state.pop("tree_", None)) is not None:
