@@ -285,10 +285,10 @@ def point_out_identifiers(given: Given, spec: Any, reading: Reading) -> None:
     suspects = [j for j, own in enumerate(reading.categories or ()) if own and len(own) > most]
     if columns and suspects:
         declared = _declared(spec, len(columns), columns)
-        if names := [columns[j].name for j in suspects if not declared[j]]:
+        for name in (columns[j].name for j in suspects if not declared[j]):
             message = (
-                f"Most rows have a text of their own in {', '.join(map(repr, names))}, like an "
-                "identifier or a date. A tree learns that by heart, and then fails on new rows. "
-                "Drop the column, or name it in categorical_features if it is meant."
+                f"Column {name!r} has different text in most rows, like an identifier or a date. "
+                "A tree learns that by heart, and then fails on new rows. Drop the column, or "
+                "name it in categorical_features if it is meant."
             )
-            given.once(message, lambda: warnings.warn(message, UserWarning, stacklevel=2))
+            given.once(message, functools.partial(warnings.warn, message, UserWarning, 2))

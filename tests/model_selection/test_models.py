@@ -72,7 +72,7 @@ def test_an_identifier_that_trees_would_learn_by_heart_is_named_once(method, rec
             make_model(method, X, categorical_features=declared).fit(X, Y).predict(X)
         else:
             compare(X, Y, methods=["tree"], categorical_features=declared)
-        assert sum("of their own in 'ticket'," in str(own.message) for own in recwarn) == 1
+        assert sum("'ticket' has different text" in str(own.message) for own in recwarn) == 1
 
 
 def test_parameters_reach_the_estimator_and_the_encoder_and_decide_the_encoding():
