@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import codecs
 import os
 import re
 from dataclasses import dataclass
@@ -50,9 +51,11 @@ def _decimal(value: str | None) -> str | None:
 
 
 def _encoding(value: str) -> str:
-    if value.lower() not in ("utf-8", "utf-16", "latin-1"):
-        raise typer.BadParameter("give utf-8, utf-16 or latin-1.")
-    return value.lower()
+    try:
+        "a".encode(value)
+    except (LookupError, UnicodeError):
+        raise typer.BadParameter("give an encoding, such as utf-8, cp1252 or utf-16.") from None
+    return codecs.lookup(value).name.removesuffix("-sig")
 
 
 def _columns(description: str) -> typer.models.OptionInfo:
@@ -74,6 +77,9 @@ Categorical = Annotated[list[str] | None, _columns("Take a column's values as ca
 Keep = Annotated[list[str] | None, _columns("Copy a column of DATA to OUT.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.", callback=_device)]
 Seed = Annotated[int, typer.Option(help="Seeds every random choice.", min=0, max=2**32 - 1)]
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Draw the result as .png, .svg or .pdf.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 Separator = Annotated[
@@ -84,7 +90,7 @@ Decimal = Annotated[
     str | None,
     typer.Option(metavar="MARK", help="The decimal mark, if ambiguous: . or ,", callback=_decimal),
 ]
-Encoding = Annotated[str, typer.Option(help="utf-8, utf-16 or latin-1.", callback=_encoding)]
+Encoding = Annotated[str, typer.Option(help="Such as cp1252 or utf-16.", callback=_encoding)]
 Skip = Annotated[
     int | None, typer.Option(metavar="N", min=0, max=2**31, help="Lines above the header.")
 ]

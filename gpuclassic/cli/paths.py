@@ -42,7 +42,7 @@ def _check_output(path: Path) -> None:
 
 
 def check_paths(
-    inputs: list[Path | None], outputs: list[Path | None], *, may_stream: bool = False
+    inputs: list[Path | None], outputs: list[Path | None], *, may_stream: Path | None = None
 ) -> None:
     read, written = [p for p in inputs if p], [p for p in outputs if p]
     for path in read:
@@ -50,7 +50,7 @@ def check_paths(
     for path in written:
         if not is_stream(path):
             _check_output(path)
-        elif not may_stream:
+        elif path is not may_stream:
             raise UsageError(f"Cannot write {path}: this output must be a file.")
     for output, source in itertools.product(written, read):
         if _same(output, source):

@@ -1,16 +1,24 @@
-"""The picture that ``fit --plot`` draws for each method."""
+"""The pictures that ``--plot`` draws."""
 
+import contextlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 import gpuclassic
+from gpuclassic.cli.columns.target import Target
 from gpuclassic.cli.errors import UsageError
 from gpuclassic.cli.models import last_step
 from gpuclassic.cli.options import Task
+from gpuclassic.cli.paths import naming
 from gpuclassic.cli.training import Training
+from gpuclassic.storage import atomic_output
+
+if TYPE_CHECKING:
+    from gpuclassic.model_selection import Comparison
 
 _FORMATS = ("png", "svg", "pdf")
 _OF_ANY_TABLE = ("tree", "adaboost", "kmeans", "pca", "umap")
@@ -46,13 +54,13 @@ def check_drawable(method: str, training: Training) -> None:
         )
 
 
-def _map(model: Any, training: Training) -> Any:
-    points = getattr(last_step(model), "embedding_", None)
-    points = model.transform(training.X) if points is None else points
-    if points.shape[1] < 2:
+def check_components(names: list[str]) -> None:
+    if len(names) < 2:
         raise UsageError("--plot needs a map of at least two components.")
-    points = pa.table(list(points[:, :2].T), model.get_feature_names_out()[:2].tolist())
-    if (target := training.target) is None:
+
+
+def of_points(points: pa.Table, target: Target | None) -> Any:
+    if target is None:
         return gpuclassic.plot.embedding(points)
     if target.task is Task.REGRESSION:
         return gpuclassic.plot.embedding(points.filter(target.is_known), values=target.values)
@@ -63,10 +71,13 @@ def _map(model: Any, training: Training) -> Any:
     return gpuclassic.plot.embedding(points, labels)
 
 
-def _drawn(method: str, model: Any, training: Training) -> Any:
+def of_model(method: str, model: Any, training: Training) -> Any:
     plot, X = gpuclassic.plot, training.X
     if method in ("pca", "umap"):
-        return _map(model, training)
+        check_components(names := model.get_feature_names_out().tolist())
+        points = getattr(last_step(model), "embedding_", None)
+        points = model.transform(X) if points is None else points
+        return of_points(pa.table(list(points[:, :2].T), names[:2]), training.target)
     if method == "tree":
         return plot.tree(model)
     if method == "kmeans":
@@ -77,11 +88,36 @@ def _drawn(method: str, model: Any, training: Training) -> Any:
     return getattr(plot, name or "decision_regions")(model, X, training.target.values)
 
 
-def draw(method: str, model: Any, training: Training, path: Path, kind: str) -> None:
+def of_comparison(comparison: "Comparison") -> Any:
     from matplotlib import pyplot
 
-    figure = _drawn(method, model, training).figure
-    try:
-        figure.savefig(path, format=kind, dpi=150)
-    finally:
-        pyplot.close(figure)
+    results, (_, ax) = comparison.results, pyplot.subplots(layout="constrained")
+    places = np.arange(len(results))
+    means, spreads, balanced = np.array(
+        [(r.accuracy, r.accuracy_std, r.balanced_accuracy) for r in results]
+    ).T
+    ax.errorbar(means, places - 0.1, xerr=spreads, fmt="o", label="accuracy ± std of the folds")
+    ax.plot(balanced, places + 0.1, "s", label="balanced accuracy")
+    notes = [f"{r.seconds:.2f} s" if r.status == "ok" else r.status for r in results]
+    ax.set_yticks(places, [f"{r.method} ({own})" for r, own in zip(results, notes, strict=True)])
+    ax.set_ylim(len(results) - 0.5, -0.5)
+    ax.set_title(f"{comparison.rows:,} rows in {comparison.folds} folds")
+    ax.grid(axis="x", alpha=0.3)
+    ax.figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return ax
+
+
+@contextlib.contextmanager
+def pending(path: Path) -> Iterator[Callable[[Any], None]]:
+    """Saves the figure of some axes. The picture appears only if the whole block succeeds."""
+    from matplotlib import pyplot
+
+    def save(ax: Any) -> None:
+        try:
+            with naming(path):
+                ax.figure.savefig(temporary, format=format_of(path), dpi=150)
+        finally:
+            pyplot.close(ax.figure)
+
+    with atomic_output(path) as temporary:
+        yield save

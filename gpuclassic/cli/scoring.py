@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
+from gpuclassic.cli import pictures
 from gpuclassic.cli.answers import Answer
 from gpuclassic.cli.columns.matching import Features
 from gpuclassic.cli.errors import UsageError
@@ -17,6 +18,7 @@ from gpuclassic.cli.messages import counted, note, quoted, show_json
 from gpuclassic.cli.models import placed, read_model
 from gpuclassic.cli.options import Format
 from gpuclassic.cli.paths import STDOUT, check_paths
+from gpuclassic.cli.sample import Sample
 from gpuclassic.cli.tables.reading import open_table
 from gpuclassic.cli.tables.source import Source
 from gpuclassic.cli.tables.writing import format_of, write_table
@@ -69,8 +71,9 @@ class _Progress:
 
 
 def _answered(
-    runs: Iterator[_Rows], answers: list[Answer], names: list[str], progress: _Progress
+    runs: Iterator[_Rows], answers: list[Answer], copied: list[str], progress: _Progress
 ) -> Iterator[pa.RecordBatch]:
+    names = [*copied, *(name for answer in answers for name in answer.names)]
     for X, kept in runs:
         yield pa.record_batch([*kept, *(c for answer in answers for c in answer.columns(X))], names)
         progress.advance(len(X))
@@ -78,11 +81,9 @@ def _answered(
 
 def _output_names(kept: list[str], answers: list[Answer]) -> list[str]:
     own = [name for answer in answers for name in answer.names]
-    taken = {name.lower() for name in own}
     for name in kept:
-        if name.lower() in taken:
+        if name in own:
             raise UsageError(f"--keep {quoted(name)}: the output has another column of that name.")
-        taken.add(name.lower())
     return [*kept, *own]
 
 
@@ -95,21 +96,32 @@ def score_file(
     device: str,
     as_json: bool,
     given: Format,
+    plot: Path | None = None,
 ) -> None:
-    check_paths([model, data], [output], may_stream=True)
+    check_paths([model, data], [output, plot], may_stream=output)
     format_of(output)
+    if plot:
+        pictures.format_of(plot)
     if as_json and output == STDOUT:
         raise UsageError("--json and -o - cannot share standard output.")
     file, metadata = read_model(model)
     answers = answers_of(placed(file.model, device))
-    source = open_table(data, given, has_names=file.columns[0].name is not None)
+    source = open_table(data, given, [column.name for column in file.columns])
     kept = list(dict.fromkeys(source.position(name, "--keep") for name in keep))
     features = Features(source, file.columns, metadata, given, kept)
     names = _output_names([source.names[j] for j in kept], answers)
 
     progress, most = _Progress(), max(_CELLS_IN_AN_OUTPUT // len(names), 1)
-    with contextlib.closing(_ahead(_read(source, features, kept, most), 1)) as runs:
-        write_table(output, _answered(runs, answers, names, progress))
+    with contextlib.ExitStack() as stack:
+        sample = Sample(source, metadata, given, answers[0].names) if plot else None
+        copied = [*kept, *sample.needed] if sample else kept
+        runs = stack.enter_context(
+            contextlib.closing(_ahead(_read(source, features, copied, most), 1))
+        )
+        batches = _answered(runs, answers, [source.names[j] for j in copied], progress)
+        if plot and sample:
+            batches = sample.drawn(batches, len(kept), stack.enter_context(pictures.pending(plot)))
+        write_table(output, batches)
 
     features.report()
     note(f"Wrote {counted(progress.rows, 'row')} to {output}.")

@@ -82,7 +82,7 @@ def _target_kind(cells: Cells, tasks: Collection[Task], given: Format) -> Kind:
         return Kind.CATEGORY
     if cells.is_text:  # labels come back as they were written
         words = pc.match_substring_regex(
-            cells.values, r"(?i)^\s*(true|false|0[0-9]+|[0-9]{16,})\s*$"
+            cells.values.unique(), r"(?i)^\s*(true|false|0[0-9]+|[0-9]{16,})\s*$"
         )
         if words.true_count:
             return Kind.CATEGORY
@@ -144,8 +144,7 @@ def _read(source: Source, roles: Roles, given: Format) -> Training:
 
 
 def read_training(path: Path, roles: Roles, given: Format) -> Training:
-    is_word = any(character.isalpha() for character in roles.target or "")
-    source = open_table(path, given, has_names=is_word)
+    source = open_table(path, given, [roles.target])
     names_columns = roles.target is not None or roles.drop or roles.categorical
     if isinstance(source, Matrix) and source.rows and not (names_columns or given.missing):
         X = source.block(0, source.rows)
@@ -156,3 +155,9 @@ def read_training(path: Path, roles: Roles, given: Format) -> Training:
         )
         return Training(X, gaps=gaps)
     return _read(source, roles, given)
+
+
+def read_colours(cells: Cells, source: Source, given: Format) -> Target:
+    """A column that only colours a picture."""
+    values = _converted({0: cells}, {0: _target_kind(cells, (), given)}, source, given)[0]
+    return as_target(cells, values, (), has_classes=False)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import gpuclassic
@@ -29,6 +30,8 @@ def files():
         ("predict model.gcm shop.csv -o", "model.gcm", "o.csv"),
         ("fit pca shop.csv -o", "shop.csv", "o.gcm"),
         ("fit pca shop.csv -o m.gcm --plot", "shop.csv", "o.png"),
+        ("transform model.gcm shop.csv -o t.csv --plot", "shop.csv", "o.png"),
+        ("compare shop.csv --target sold --plot", "shop.csv", "o.png"),
         ("compare shop.csv --target sold --save", "shop.csv", "o.gcm"),
     ],
 )
@@ -115,12 +118,10 @@ def test_a_device_is_written_to_and_not_replaced(run, model):
 
 @posix
 def test_a_terminal_gets_no_control_codes():
-    source, sink = os.pipe()
-    os.write(sink, "a\x1b[2J\x9bé\n".encode())
-    os.close(sink)
     screen, terminal = os.openpty()
-    with open(terminal, "wb") as stream, open(screen, "rb", 0) as shown:
-        writing._relay(source, stream)
+    with open(terminal, "wb"), open(screen, "rb", 0) as shown:
+        batch = pa.record_batch({"a\x1b[2J\x9bé": [1]})
+        writing.write_table(Path(os.ttyname(terminal)), iter([batch]))
         assert shown.readline().decode().strip() == "a?[2J?é"
 
 

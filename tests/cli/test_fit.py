@@ -77,9 +77,9 @@ def test_a_usage_error_writes_nothing(run, shop, command, message):
     ("targets", "options", "message", "first"),
     [
         (["1.0", "2", "1", "2"], "", "2 whole numbers, taken as classes", "1"),
-        ([1, 2, 1, 2], "--task regression", "Regressor", "1.0"),
+        ([1, 2, 1, 2], "--task regression", "Regressor", "1"),
         ([0.5, 2, 1, 2], "", "so this is regression", "0.5"),
-        (range(30), "", "so this is regression", "0.0"),
+        (range(30), "", "so this is regression", "0"),
         ([0.5, 2, 0.5, 2], "--task classification", "Classifier", "0.5"),
         (["007", "7"] * 2, "", "Classifier", "007"),
         (["True", "False"] * 2, "", "Classifier", "True"),
@@ -136,6 +136,39 @@ def test_plot(run, shop, method):
     run(f"fit {method} shop.csv --target sold --drop colour -o m.gcm --plot p.svg")
     assert "<svg" in Path("p.svg").read_text()
     assert gpuclassic.load("m.gcm").n_features_in_ == 2
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The arguments of each call of ``plot.embedding``."""
+    pytest.importorskip("matplotlib")
+    calls, embedding = [], gpuclassic.plot.embedding
+    monkeypatch.setattr(gpuclassic.plot, "embedding", lambda *a: calls.append(a) or embedding(*a))
+    return calls
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_transform_draws_a_sample_of_all_its_rows(run, write, shop, drawn, monkeypatch):
+    monkeypatch.setattr("gpuclassic.cli.sample._MOST_ROWS", 15)
+    run("fit pca shop.csv --target sold --drop ref --set n_components=2 -o m.gcm")
+    command = "transform m.gcm shop.csv -o - --keep sold"
+    header, *rows = run(f"{command} --plot p.svg", "a sample of 15 rows").rows
+    assert [header, *rows] == run(command).rows
+    ((points, labels),) = drawn
+    places = [[float(row[1]) for row in rows].index(x) for x in points["pca0"].to_pylist()]
+    assert (len(set(places)), min(places) < 10, max(places) > 30) == (15, True, True)
+    assert list(labels) == [rows[i][0] for i in places]
+    assert "<svg" in Path("p.svg").read_text()
+
+    write("new.csv", "size,colour\n")
+    run("transform m.gcm new.csv -o no.csv --plot no.svg", "no rows to draw", code=3)
+    assert not list(Path().glob("*no*"))
+
+
+def test_compare_draws_its_scores(run, shop):
+    pytest.importorskip("matplotlib")
+    run("compare shop.csv --target sold --method centroid --plot p.svg")
+    assert all(name in Path("p.svg").read_text() for name in ("centroid (", "majority ("))
 
 
 def test_a_picture_that_cannot_be_drawn_is_refused_before_the_fit(run, shop):

@@ -47,6 +47,8 @@ def read(write):
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", ";").replace(".", ","),
         "Sales\n\n" + CLEAN.replace(",", ";").replace(".", ","),
+        "Sales, 2024\n" + CLEAN.replace(",", ";"),
+        '"";"a";"b";"c"\n"1";1,5;"x";3\n"2";-2,25;NA;4\n"3";NA;"y z";5\n',
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Sales,,\n,,\n" + CLEAN,
         "Sales, 2024\n# by region\n" + CLEAN,
@@ -64,12 +66,40 @@ def test_compression_encodings_and_parquet(read):
     assert read(gzip.compress(CLEAN.encode()), "DATA.CSV.GZ") == TABLE
     assert read(CLEAN.encode("utf-16"), encoding="utf-16") == TABLE
     assert read("a\né\n".encode("latin-1"), encoding="latin-1") == {"a": ["é"]}
+    for encoding in ("cp1252", "utf-16-be"):
+        packed = gzip.compress("a\r\n€ “x”\r\n".encode(encoding))
+        assert read(packed, "data.csv.gz", encoding=encoding) == {"a": ["€ “x”"]}
+    with pytest.raises(DataError, match="not ascii text"):
+        read("a\né\n", encoding="ascii")
     pq.write_table(pa.table(TABLE), buffer := io.BytesIO())
     assert read(buffer.getvalue(), "data.parquet") == TABLE
 
 
 def test_decimal_commas_in_every_column_are_not_separators(read):
     assert read("a;b\n1,5;2,5\n3,5;4,5\n") == {"a": [1.5, 3.5], "b": [2.5, 4.5]}
+    assert read("a, kg;b, m\n1,5;2,5\n") == {"a, kg": [1.5], "b, m": [2.5]}
+
+
+def test_a_separator_inside_cells_splits_nothing(read):
+    assert read("a,b\n1,x;y\n2,u;v\n") == {"a": [1, 2], "b": ["x;y", "u;v"]}
+    assert read("a\nx; y\nu\nv\n") == {"a": ["x; y", "u", "v"]}
+
+
+def test_frames_as_pandas_saves_them(read):
+    assert read(",b,c\nx,y,z\nu,v,w\n") == {"b": ["y", "v"], "c": ["z", "w"]}
+    assert read('a\n1\n""\n3\n') == {"a": [1, None, 3]}
+    pq.write_table(pa.table({"a": [1], "A": [2], "__index_level_0__": [7]}), buffer := io.BytesIO())
+    assert read(buffer.getvalue(), "data.parquet") == {"a": [1], "A": [2]}
+
+
+def test_a_wrong_checksum_is_refused(read):
+    with pytest.raises(DataError, match="not a sound gzip file"):
+        read(gzip.compress(CLEAN.encode(), 0).replace(b"2.25", b"9.25"), "data.csv.gz")
+
+
+def test_a_year_of_two_digits_is_not_of_the_first_century(read):
+    with pytest.raises(DataError, match="'1/31/24' in data row 1"):
+        read("a\n1/31/24\n", date_format="%m/%d/%Y")
 
 
 def test_no_row_is_lost_to_a_comment_sign_an_apostrophe_or_a_line_break(read):
@@ -86,6 +116,8 @@ def test_no_row_is_lost_to_a_comment_sign_an_apostrophe_or_a_line_break(read):
         ("a,a\n1,2\n", "both named 'a'"),
         ("a,b\n1,2\n" + ROWS, "row 2 .* more fields"),
         ("a,b,c\n" + ROWS + "1,x,3,4\n", "row 3001 .* more fields"),
+        ("a,b,c\n1,5,2,\n" + ROWS, "row 1 .* more fields"),
+        ("a,b,c\n" + ROWS + "1,x,3,,4\n", "row 3001 .* more fields"),
         ("a,b,c\n" + ROWS + "1,x", "row 3001 .* fewer fields"),
         ('a,b\n1,"x\n2,y\n3,z\n', "line 2 .* quote"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "line 2 .* quote"),
@@ -136,6 +168,7 @@ def test_an_array_of_objects_is_never_unpickled(read):
         (["1", "-999.0", "unknown", "2"], {"missing": ["-999", "unknown"]}, [1, None, None, 2]),
         (["1970-01-03", "1970/01/02 12:00", "1970-01-02T06:00:00+06:00"], {}, [2, 1.5, 1]),
         (["03.01.1970", "4 Jan 1970", "n/a"], {}, [2, 3, None]),
+        (["03.01.1970 12:00", "03.01.1970 06:00:00"], {}, [2.5, 2.25]),
         (["02/01/1970"], {"date_format": "%m/%d/%Y"}, [31]),
         (["None", "Na", "-", "e\u0301"], {}, ["None", "Na", "-", "é"]),
         (["007", "7", "3+"], {"categorical": ["A"]}, ["007", "7", "3+"]),

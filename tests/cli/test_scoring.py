@@ -88,6 +88,22 @@ def test_a_model_saved_from_python(run, write):
     run(PREDICT, "The model needs 2, but new.csv has 3", code=3)
 
 
+def test_a_row_of_numbers_does_not_pass_for_numbered_columns(run, write):
+    write("new.csv", "2,1,0\n3,4,1\n")
+    run("fit tree new.csv --no-header --target 3 -o model.gcm")
+    run(PREDICT, "--no-header", code=3)
+    assert run(f"{PREDICT} --no-header").rows[1:] == [["0"], ["1"]]
+
+
+def test_names_that_differ_only_in_case_stay_as_they_are(run, write):
+    write("new.csv", "id,ID,y\n1,2,a\n3,4,A\n")
+    run("fit tree new.csv --target y -o model.gcm")
+    options = "--proba --keep id --keep ID"
+    run(f"predict model.gcm new.csv -o o.parquet {options}")
+    wanted = ["id", "ID", "prediction", "probability_A", "probability_a"]
+    assert run(f"{PREDICT} {options}").rows[0] == pq.read_schema("o.parquet").names == wanted
+
+
 def test_arrays(run, rng):
     np.save("x.npy", X := np.asfortranarray(rng.normal(size=(30, 3)).astype(">f4")))
     run("fit pca x.npy --set n_components=2 -o m.gcm")
@@ -111,6 +127,7 @@ def test_kept_columns_come_out_as_they_went_in(run, write, model):
     assert pq.read_table("out.parquet").to_pylist() == [
         {"id": 2**62 + 1, "tags": ["a"], "prediction": "no"}
     ]
+    run("predict model.gcm new.parquet -o out.csv --keep tags", "cannot hold 'tags'", code=2)
 
 
 def test_formulas_are_text_in_csv_and_untouched_in_parquet(run, write):

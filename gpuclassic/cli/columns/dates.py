@@ -20,9 +20,11 @@ _OTHER_ORDERS = (
 )
 #: Each has the year in full, and only one way to be read.
 _PLAIN_FORMATS = ["%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
-_PLAIN = """CASE WHEN regexp_matches(cell, $iso) THEN try_cast(cell AS TIMESTAMPTZ)
-    WHEN regexp_matches(cell, '[0-9]{4}$') THEN try_strptime(cell, $plain)::TIMESTAMPTZ END"""
-_GIVEN = f"coalesce(try_strptime(cell, $format)::TIMESTAMPTZ, {_PLAIN})"
+_PLAIN_FORMATS += ["%d.%m.%Y %H:%M", "%d.%m.%Y %H:%M:%S"]
+# %Y would take the 24 of 31.01.24 for a year of the first century.
+_FORMATTED = """CASE WHEN year(try_strptime(cell, $formats)) >= 1000
+    THEN try_strptime(cell, $formats)::TIMESTAMPTZ END"""
+_ISO = "CASE WHEN regexp_matches(cell, $iso) THEN try_cast(cell AS TIMESTAMPTZ) END"
 
 
 def is_time(kind: pa.DataType) -> bool:
@@ -37,10 +39,10 @@ def _days(values: pa.Array, moment: str, **parameters: object) -> pa.Array:
 
 
 def _parsed(text: pa.Array, date_format: str | None) -> pa.Array:
-    if date_format is None:
-        return _days(text, _PLAIN, iso=_YEAR_FIRST, plain=_PLAIN_FORMATS)
+    formats = [date_format, *_PLAIN_FORMATS] if date_format else _PLAIN_FORMATS
+    ways = (_FORMATTED, _ISO) if date_format else (_ISO, _FORMATTED)
     try:
-        return _days(text, _GIVEN, iso=_YEAR_FIRST, plain=_PLAIN_FORMATS, format=date_format)
+        return _days(text, f"coalesce({', '.join(ways)})", iso=_YEAR_FIRST, formats=formats)
     except duckdb.InvalidInputException as error:
         raise UsageError(f"--date-format: {gist(error)}") from error
 
@@ -64,6 +66,6 @@ def as_days(cells: Cells, missing: Sequence[str], date_format: str | None) -> pa
     cells.refuse(
         pc.and_(text.is_valid(), days.is_null()).take(distinct.indices),
         f"is not a date like {date_format or '2024-01-31'}. The order of day and month is never "
-        "guessed: give it as in --date-format %d/%m/%Y.",
+        "guessed: give it as in --date-format %d/%m/%Y, with %y for a year of two digits.",
     )
     return days.take(distinct.indices)

@@ -44,10 +44,11 @@ def point_out(cells: Cells, values: pa.Array) -> None:
     elif pa.types.is_dictionary(values.type):
         point_out_spellings(cells.name, values.dictionary.to_pylist())
     elif cells.is_text and _is_whole(values):
-        distinct = pc.dictionary_encode(cells.values)
-        is_padded = pc.match_substring_regex(distinct.dictionary, r"^\s*0[0-9]+\s*$")
+        text = pc.ascii_trim_whitespace(cells.values)
+        is_padded = pc.and_(pc.starts_with(text, "0"), pc.ascii_is_decimal(text))
+        is_padded = pc.and_(is_padded, pc.greater(pc.binary_length(text), 1))
         if is_padded.true_count:
-            first = cells.first(is_padded.take(distinct.indices))
+            first = cells.first(is_padded)
             note(
                 f"{first} has a leading zero, and is read as a number. If the "
                 "column holds codes, name it in --categorical."

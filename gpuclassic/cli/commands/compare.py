@@ -1,5 +1,6 @@
 """``gpuclassic compare``"""
 
+import contextlib
 import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -54,6 +55,7 @@ def compare(
     save: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Fit the best on all rows, and save it.")
     ] = None,
+    plot: options.Plot = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
     as_json: options.Json = False,
@@ -71,12 +73,14 @@ def compare(
         raise UsageError("DATA needs --target, the column to predict.")
     if not data and (target or drop or categorical or given != options.Format()):
         raise UsageError("Options about columns and files need DATA.")
-    check_paths([data], [save])
+    check_paths([data], [save, plot])
 
-    from gpuclassic.cli import models
+    from gpuclassic.cli import models, pictures
     from gpuclassic.cli.settings import build_model
     from gpuclassic.cli.training import Roles, read_training
 
+    if plot:
+        pictures.format_of(plot)
     roles = Roles(target, drop, categorical, [Task.CLASSIFICATION])
     training = read_training(data, roles, given) if data else _digits()
     assert training.target
@@ -93,9 +97,13 @@ def compare(
     _print(comparison, as_json)
     if comparison.best is None:
         raise DataError("No method finished.")
-    if save:
-        best = comparison.best.method
-        model = build_model(best, Task.CLASSIFICATION, [], seed, device)
-        models.fit_model(model, training, is_supervised=True)
-        models.save_model(model, save, best, training, given)
-        note(f"Saved {best}, fitted on all the rows, to {save}.")
+    with contextlib.ExitStack() as outputs:  # the picture appears only if the model does
+        if plot:
+            save_picture = outputs.enter_context(pictures.pending(plot))
+            save_picture(pictures.of_comparison(comparison))
+        if save:
+            best = comparison.best.method
+            model = build_model(best, Task.CLASSIFICATION, [], seed, device)
+            models.fit_model(model, training, is_supervised=True)
+            models.save_model(model, save, best, training, given)
+            note(f"Saved {best}, fitted on all the rows, to {save}.")

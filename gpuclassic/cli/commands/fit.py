@@ -11,7 +11,7 @@ from gpuclassic.cli import options
 from gpuclassic.cli.errors import UsageError
 from gpuclassic.cli.messages import counted, note, show_json
 from gpuclassic.cli.options import Task
-from gpuclassic.cli.paths import check_paths, naming
+from gpuclassic.cli.paths import check_paths
 
 
 class Method(StrEnum):
@@ -62,9 +62,7 @@ def fit(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the method. Repeatable."),
     ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the model as .png, .svg or .pdf.")
-    ] = None,
+    plot: options.Plot = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
     as_json: options.Json = False,
@@ -83,9 +81,9 @@ def fit(
     from gpuclassic.cli import models, pictures
     from gpuclassic.cli.settings import build_model
     from gpuclassic.cli.training import Roles, read_training
-    from gpuclassic.storage import atomic_output
 
-    kind = pictures.format_of(plot) if plot else ""
+    if plot:
+        pictures.format_of(plot)
     given = options.Format(separator, decimal, encoding, skip, header, missing, date_format)
     is_labelled = task is Task.CLASSIFICATION
     training = read_training(data, Roles(target, drop, categorical, tasks, is_labelled), given)
@@ -97,9 +95,8 @@ def fit(
 
     with contextlib.ExitStack() as outputs:  # the picture appears only if the model does
         if plot:
-            with naming(plot):
-                picture = outputs.enter_context(atomic_output(plot))
-                pictures.draw(method, model, training, picture, kind)
+            save_picture = outputs.enter_context(pictures.pending(plot))
+            save_picture(pictures.of_model(method, model, training))
         models.save_model(model, output, method.value, training, given)
 
     rows, features = training.X.shape

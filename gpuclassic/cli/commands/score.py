@@ -39,6 +39,7 @@ def transform(
     data: options.Data,
     output: options.Out,
     keep: options.Keep = None,
+    plot: options.Plot = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
     separator: options.Separator = None,
@@ -54,4 +55,4 @@ def transform(
     from gpuclassic.cli.scoring import score_file
 
     given = options.Format(separator, decimal, encoding, skip, header, missing, date_format)
-    score_file(coordinates, model, data, output, keep or [], device, as_json, given)
+    score_file(coordinates, model, data, output, keep or [], device, as_json, given, plot)

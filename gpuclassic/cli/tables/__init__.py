@@ -1,1 +1,1 @@
-"""Tables in files: DuckDB reads and writes them, and Arrow holds them."""
+"""Tables in files: DuckDB reads them, and Arrow holds and writes them."""

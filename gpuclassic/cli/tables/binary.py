@@ -1,23 +1,28 @@
 """Parquet and ``.npy`` files, whose columns have types."""
 
 import contextlib
+import re
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import pyarrow as pa
+from pyarrow import parquet
 
 from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.tables.database import connected, gist, local_name
 from gpuclassic.cli.tables.source import Batch, Source, numbered
 
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas saves it
+
 
 class Parquet(Source):
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._opened("*") as table:
-            self.names = [name.strip() for name in table.columns]
+        with self._opened("*"), path.open("rb") as file:  # DuckDB would rename A beside a
+            names = parquet.read_schema(file).names
+        self.names = ["" if _UNNAMED_INDEX.fullmatch(name) else name.strip() for name in names]
 
     @contextlib.contextmanager
     def _opened(self, columns: str) -> Iterator[duckdb.DuckDBPyRelation]:
@@ -25,7 +30,7 @@ class Parquet(Source):
         try:
             with connected() as connection, local_name(self.path) as name:
                 yield connection.sql(query, params=[name])
-        except (duckdb.Error, OSError) as error:
+        except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
             cause = gist(error).replace(name, str(self.path))
             raise DataError(f"{self.path} is not a sound Parquet file: {cause}") from error
 

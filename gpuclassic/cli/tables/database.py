@@ -39,14 +39,13 @@ def connected(megabytes: int | None = None) -> Iterator[duckdb.DuckDBPyConnectio
 
 
 @contextlib.contextmanager
-def local_name(path: Path, *, as_pattern: bool = True) -> Iterator[str]:
+def local_name(path: Path) -> Iterator[str]:
     """A name under which DuckDB finds this very file, and no pattern, home folder or URL."""
     with path.open("rb") as file:
         if _DESCRIPTORS.is_dir():
             yield str(_DESCRIPTORS / str(file.fileno()))
             return
-    name = os.path.realpath(path)
-    yield glob.escape(name) if as_pattern else name
+    yield glob.escape(os.path.realpath(path))
 
 
 def gist(error: Exception) -> str:

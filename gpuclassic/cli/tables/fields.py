@@ -1,12 +1,16 @@
 """The rows of a CSV or TSV file, as DuckDB splits them into fields of text.
 
-Only the separator is taken from its sniffer. Its types rest on a sample, and its other guesses lose
-rows without a word: those above a ragged one, those that start with ``#``, and those between two
-apostrophes.
+Its sniffer is not used. It splits ``1,5;2,5`` at the commas if the header has some too, and its
+other guesses lose rows without a word: those above a ragged one, those that start with ``#``, and
+those between two apostrophes.
 """
 
 import contextlib
 import re
+import shutil
+import tempfile
+import weakref
+from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,18 +21,16 @@ import pyarrow as pa
 from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.options import Format
 from gpuclassic.cli.tables.database import connected, gist, local_name
+from gpuclassic.cli.tables.decoding import ENCODING_ADVICE, check_intact, compression_of, recode
 
-HEAD_ROWS, _TITLE_LINES, _MOST_COLUMNS = 50, 10, 20_000
+HEAD_ROWS, _MOST_COLUMNS = 50, 20_000
 _WIDTHS = (32, 128, 512, 2048, 8192, _MOST_COLUMNS + 1)
-_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
+_SEPARATORS = "\t;,|"  # a tie goes to the first, as commas are also found in numbers and names
 # No unquoted field is a line break, so a null is a field that its row lacks, not an empty one.
-_COMMON = """$name, compression = $compression, encoding = $encoding, skip = $skip, header = false,
+_SPLIT = """$name, compression = $compression, skip = $skip, header = false, delim = $separator,
     quote = '"', escape = '"', comment = '', nullstr = chr(10), allow_quoted_nulls = false,
+    columns = $columns, auto_detect = false, hive_partitioning = false,
     max_line_size = 2000000, buffer_size = 4194304"""
-_SEPARATOR = f"""SELECT Delimiter, len(Columns) FROM sniff_csv({_COMMON}, all_varchar = true,
-    sample_size = {HEAD_ROWS}, ignore_errors = true, strict_mode = false)"""
-_SPLIT = f"""{_COMMON}, delim = $separator, columns = $columns, auto_detect = false,
-    hive_partitioning = false"""
 _LENIENT = f"FROM read_csv({_SPLIT}, strict_mode = false, null_padding = true, parallel = $pieces)"
 # With parallel = false, DuckDB does not notice a quote that is still open at the end.
 _STRICT = f"FROM read_csv({_SPLIT}, strict_mode = true, store_rejects = true)"
@@ -36,9 +38,7 @@ _BAD_QUOTE = """SELECT min(line) FROM reject_errors
     WHERE error_type IN ('UNQUOTED VALUE', 'INVALID STATE')"""
 _OPEN_QUOTE = "a quote is not closed, or text follows its closing quote"
 _CAUSES = {
-    "Invalid unicode|not utf-|not latin-1|encoded": (
-        "it is not {encoding} text. Save it as UTF-8, or pass --encoding latin-1 or utf-16"
-    ),
+    "Invalid unicode|not utf-|encoded": f"it is not UTF-8 text. {ENCODING_ADVICE}",
     "unterminated quote": _OPEN_QUOTE,
     "Maximum line size": "it is over 2 MB long, or a quote is not closed",
     "invalid state": "it has line breaks inside quotes, and a stray quote or two kinds of line end",
@@ -55,28 +55,36 @@ def holds_any(text: pa.Array, *marks: bytes) -> bool:
     return any(mark in stored for mark in marks)
 
 
-def _text(width: int) -> dict[str, str]:
-    return {f"c{j}": "VARCHAR" for j in range(width)}
+def usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest number of fields above one, if any, and how many rows have it."""
+    return [*Counter(len(row) for row in rows if len(row) > 1).most_common(1), (1, 0)][0]
 
 
 class Fields:
     def __init__(self, path: Path, given: Format) -> None:
-        self._path, self._given = path, given
-        self.separator = given.separator or self._sniffed()
+        self._path, self._file, self._skip = path, path, given.skip or 0
+        check_intact(path)
+        if given.encoding != "utf-8":
+            self._file = Path(tempfile.mkdtemp(prefix="gpuclassic-"), "utf-8.csv")
+            weakref.finalize(self, shutil.rmtree, self._file.parent, ignore_errors=True)
+            recode(path, given.encoding, self._file)
+        usual = "\t" if ".tsv" in path.name.lower() else ","
+        self.separator = given.separator or self._best_separator() or usual
 
     @contextlib.contextmanager
     def _query(
-        self, text: str, megabytes: int | None = None, **more: Any
+        self, text: str, separator: str, width: int, megabytes: int | None = None, **more: Any
     ) -> Iterator[tuple[duckdb.DuckDBPyRelation, Any]]:
         """A query on the file, and a function that runs another on the same connection."""
-        settings = {
-            "compression": _COMPRESSIONS.get(self._path.suffix.lower(), "none"),
-            "encoding": self._given.encoding,
-            "skip": self._given.skip or 0,
+        settings = more | {
+            "compression": compression_of(self._file) or "none",
+            "skip": self._skip,
+            "separator": separator,
+            "columns": {f"c{j}": "VARCHAR" for j in range(width)},
         }
-        with connected(megabytes) as connection, local_name(self._path) as name:
+        with connected(megabytes) as connection, local_name(self._file) as name:
             try:
-                yield connection.sql(text, params=settings | more | {"name": name}), connection.sql
+                yield connection.sql(text, params=settings | {"name": name}), connection.sql
             except (duckdb.Error, OSError) as error:  # Arrow passes DuckDB's on as the second
                 raise self._explained(error, name) from error
 
@@ -88,48 +96,43 @@ class Fields:
             return _QuotedBreak()
         line = re.search(r"Error on Line: (\d+)", text)
         known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, text))
-        cause = next(known, "").format(encoding=self._given.encoding.upper())
-        cause = cause or gist(error).replace(name, str(self._path)).rstrip(".")
+        cause = next(known, "") or gist(error).replace(name, str(self._path)).rstrip(".")
         return DataError(
             f"Cannot read {f'line {line[1]} of ' if line else ''}{self._path}: {cause}."
         )
 
-    def _sniffed(self) -> str:
-        """The separator of the first line that has one. A title has none."""
-        first = self._given.skip or 0
-        for skip in range(first, first + _TITLE_LINES):
-            with self._query(_SEPARATOR, skip=skip) as (found, _):
-                separator, width = found.fetchall()[0]
-            if width > 1:
-                return separator
-        return "\t" if ".tsv" in self._path.name.lower() else ","
+    def _best_separator(self) -> str | None:
+        """The one that splits most rows alike. A few cells of a single column do not make one."""
+        agreeing = {}
+        for separator in _SEPARATORS:
+            with contextlib.suppress(DataError):  # a wrong separator can leave a quote open
+                rows = [row for row in self.head(separator) if "".join(row).strip()]
+                count = usual_width(rows)[1]
+                if count and (2 * count > len(rows) or len(rows[-1]) > 1):
+                    agreeing[separator] = count
+                if count == len(rows):
+                    break
+        return max(agreeing, key=agreeing.__getitem__, default=None)
 
-    def _rows(self, width: int, *, whole: bool) -> Any:
-        # Under a limit, DuckDB lets go of what it has read of a whole file, if it can seek in it.
-        is_limited = whole and self._path.suffix.lower() not in _COMPRESSIONS
-        limit = 128 + width // 4 if is_limited else None
-        return self._query(
-            _LENIENT, limit, separator=self.separator, columns=_text(width), pieces=not whole
-        )
-
-    def head(self) -> list[list[str]]:
+    def head(self, separator: str) -> list[list[str]]:
         for width in _WIDTHS:
-            whole = {"separator": self.separator, "columns": _text(width), "pieces": False}
-            with self._query(_LENIENT, None, **whole) as (rows, _):
+            with self._query(_LENIENT, separator, width, pieces=False) as (rows, _):
                 head = rows.limit(HEAD_ROWS).fetchall()
             if all(row[-1] is None for row in head):
                 return [list(row[: row.index(None)]) for row in head]
         raise DataError(f"{self._path} has over {_MOST_COLUMNS:,} columns. Save it as .npy.")
 
     def _check_quotes(self, width: int) -> None:
-        with self._query(_STRICT, separator=self.separator, columns=_text(width)) as (rows, ask):
+        with self._query(_STRICT, self.separator, width) as (rows, ask):
             rows.count("c0").fetchall()
             ((line,),) = ask(_BAD_QUOTE).fetchall()
         if line is not None:
             raise DataError(f"Cannot read line {line} of {self._path}: {_OPEN_QUOTE}.")
 
     def _split(self, width: int, size: int, *, whole: bool) -> Generator[pa.RecordBatch]:
-        with self._rows(width, whole=whole) as (rows, _):
+        # Under a limit, DuckDB lets go of what it has read of a whole file, if it can seek in it.
+        limit = 128 + width // 4 if whole and not compression_of(self._file) else None
+        with self._query(_LENIENT, self.separator, width, limit, pieces=not whole) as (rows, _):
             yield from rows.to_arrow_reader(size)
 
     def batches(self, named: int, width: int, size: int) -> Generator[pa.RecordBatch]:

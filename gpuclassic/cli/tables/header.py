@@ -24,13 +24,15 @@ def _numbers(row: Row) -> int:
 def header_index(rows: Sequence[Row]) -> int:
     """A title, an export's details and names of groups all fill fewer cells than the header.
 
-    A header that leaves a column unnamed is not full either, but the next row has numbers.
+    A header that leaves a column unnamed is not full either, but the next row has numbers, or
+    it is the first column alone, as for the index of a frame.
     """
     counts = [filled(row) for row in rows]
     fullest = counts.index(most := max(counts))
     for index, count in enumerate(counts[:fullest]):
         is_nearly_full = count > 0 and (2 * count > most or count == most - 1)
-        if is_nearly_full and _numbers(next(filter(filled, rows[index + 1 :]))):
+        has_index = count == most - 1 and not rows[index][0].strip() and index + 1 == fullest
+        if is_nearly_full and (has_index or _numbers(next(filter(filled, rows[index + 1 :])))):
             return index
     return fullest
 

@@ -1,5 +1,6 @@
 """Open a table of any kind."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from gpuclassic.cli.errors import DataError
@@ -11,8 +12,9 @@ from gpuclassic.cli.tables.source import Source
 _WORKBOOKS, _ARCHIVES = {".xlsx", ".xls", ".ods"}, {".zip", ".npz", ".bz2", ".xz", ".7z", ".tar"}
 
 
-def open_table(path: Path, given: Format, *, has_names: bool = False) -> Source:
-    """With ``has_names``, the caller looks for its columns by name, which proves a header."""
+def open_table(path: Path, given: Format, wanted: Iterable[str | None] = ()) -> Source:
+    """The caller will look for the ``wanted`` columns, so a word among them proves a header."""
+    has_names = any(character.isalpha() for name in wanted for character in name or "")
     suffix = path.suffix.lower()
     if path.stat().st_size == 0:
         raise DataError(f"{path} is empty.")
