@@ -60,6 +60,8 @@ _OURS = ("-m", "gpuclassic")
 def _run(folder: Path, *arguments: str) -> tuple[float, float]:
     """The seconds and the peak megabytes of a Python process."""
     environment = machine.environment_for("gpuclassic") | {"PYTHONPATH": str(machine.ROOT)}
+    # Without bytecode, which not every installer writes, both sides mostly compile their imports.
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         child = subprocess.Popen(
@@ -101,7 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     print("| Method | Library | Seconds | Peak MB | Accuracy |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.folder or Path(scratch)
+        folder = (options.folder or Path(scratch)).resolve()
         folder.mkdir(exist_ok=True)
         for method in options.method or ["tree", "forest"]:
             _prepare(folder, method, options.rows, options.training_rows)

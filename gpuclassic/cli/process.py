@@ -15,5 +15,5 @@ class _WithoutPandas:
 
 def tune() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
-    gc.set_threshold(100_000)  # imports make many objects, and little garbage
+    gc.set_threshold(1_000_000)  # imports make many objects, and little garbage
     atexit.register(gc.freeze)  # nor need they be searched once more at the end

@@ -50,6 +50,8 @@ def as_plain(text: pa.Array, missing: Sequence[str]) -> pa.Array | None:
     """The numbers, if all are written as programs write them, but for padding and gaps."""
     if not missing and (values := _cast(text)) is not None:
         return values
+    if len(text) > _TOP_ROWS and as_plain(text.slice(0, _TOP_ROWS), missing) is None:
+        return None  # before a whole column of words is trimmed
     return _cast(without(trimmed(text, missing), GAPS))
 
 
