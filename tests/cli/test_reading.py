@@ -92,6 +92,19 @@ def test_frames_as_pandas_saves_them(read):
     assert read(buffer.getvalue(), "data.parquet") == {"a": [1], "A": [2]}
 
 
+def test_sound_quotes_are_read_under_mixed_line_ends(read):
+    plain = read('a,b\n1,x\n2,"y,""z"" w"\n')
+    assert read('a,b\r\n"1" ,"x"\n2, "y,""z"" w"\r\n') == plain
+    assert plain["b"] == ["x", 'y,"z" w']
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("blank", [0, 2])
+def test_blank_lines_in_a_single_column_are_reported(read, capsys, end, blank):
+    assert read(end.join(["x", "1", *[""] * blank, "2", ""])) == {"x": [1, 2]}
+    assert re.findall(r"Skipped (\d) blank", capsys.readouterr().err) == ["2"][:blank]
+
+
 def test_a_wrong_checksum_is_refused(read):
     with pytest.raises(DataError, match="not a sound gzip file"):
         read(gzip.compress(CLEAN.encode(), 0).replace(b"2.25", b"9.25"), "data.csv.gz")
@@ -120,6 +133,9 @@ def test_no_row_is_lost_to_a_comment_sign_an_apostrophe_or_a_line_break(read):
         ("a,b,c\n" + ROWS + "1,x,3,,4\n", "row 3001 .* more fields"),
         ("a,b,c\n" + ROWS + "1,x", "row 3001 .* fewer fields"),
         ('a,b\n1,"x\n2,y\n3,z\n', "line 2 .* quote"),
+        ('a,b\n1,x\n"1"25,y\n', "line 3 .* text follows its closing quote"),
+        ('a\tb\n5" nail\t"Yes," she said\n', "line 2 .* text follows its closing quote"),
+        ('a|b\n"x"|"say "hi" now"\n', "line 2 .* text follows its closing quote"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "line 2 .* quote"),
         ("a,b\n1,é\n".encode("latin-1"), "line 2 .* not UTF-8"),
         (("a,b,c\n" + ROWS * 20 + "1,é,1\n").encode("latin-1"), "line 60002 .* not UTF-8"),

@@ -33,6 +33,12 @@ def test_probabilities_are_the_librarys(run, shop):
     np.testing.assert_allclose(np.array([row[3:] for row in rows], float), wanted)
 
 
+def test_an_identifier_that_the_model_ignores_is_not_reported_as_unseen(run, write):
+    write("ids.csv", "id,x,y\n" + "".join(f"row {n},{n % 7},{n % 2}\n" for n in range(300)))
+    run("fit knn ids.csv --target y -o ids.gcm")
+    assert json.loads(run("predict ids.gcm ids.csv -o o.csv --json").stdout)["unseen"] == {}
+
+
 def test_unseen_categories_and_gaps_are_reported(run, write, model):
     write("new.csv", "size,colour\n" + ",pink\n?,red\n" * 9 + "?,?\n")
     says = ["not seen in 9 rows, such as 'pink'", "only gaps in 'size'", "data row 19"]

@@ -13,6 +13,7 @@ from gpuclassic.cli.columns.cells import GAPS, Cells, as_categories
 from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.messages import counted, listed, note, quoted
 from gpuclassic.cli.tables.source import folded
+from gpuclassic.storage import Column
 
 _EXAMPLES = 5
 _NUMBER = re.compile(r"(?![+-]?[1-9]\d{0,2},\d{3}$)[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?")
@@ -38,7 +39,8 @@ def _type_of(name: str, known: Sequence[Any]) -> pa.DataType:
 class Categories:
     """One column. A cell is the category that it spells, or else the only one with its key."""
 
-    def __init__(self, name: str, known: Sequence[Any], missing: Sequence[str]) -> None:
+    def __init__(self, name: str, column: Column, missing: Sequence[str]) -> None:
+        known, self._is_complete = column.categories or (), column.is_complete
         self.name, self._missing, self._type = name, missing, _type_of(name, known)
         known = [int(category) if isinstance(category, bool) else category for category in known]
         self._values = pa.array(known, self._type)
@@ -74,7 +76,8 @@ class Categories:
             mended = [self._other(text) if match is None else match for text, match in pairs]
             values = pc.replace_with_mask(values, is_odd, pa.array(mended, self._type))
             is_new = pc.replace_with_mask(is_odd, is_odd, pa.array([m is None for m in matches]))
-            self.unseen_rows += is_new.take(found.indices).true_count
+            if self._is_complete or len(self._values):  # or else the model ignores the column
+                self.unseen_rows += is_new.take(found.indices).true_count
         return (pc.dictionary_encode(values) if self._type == pa.string() else values).take(
             found.indices
         )
@@ -86,7 +89,8 @@ class Categories:
                 f"{quoted(text)} was read as {quoted(category)}."
             )
         if self.unseen_rows:
+            doubt = "" if self._is_complete else ", or has seen only rarely,"
             note(
-                f"Column {quoted(self.name)} has categories that the model has not seen in "
+                f"Column {quoted(self.name)} has categories that the model has not seen{doubt} in "
                 f"{counted(self.unseen_rows, 'row')}, such as {listed(self.unseen)}."
             )

@@ -80,7 +80,7 @@ class Features:
         placed = list(zip(self._positions, columns, strict=True))
         self._dates = [j for j, column in placed if column.name in metadata.dates]
         self.categories = {
-            j: Categories(source.names[j], column.categories, self._missing)
+            j: Categories(source.names[j], column, self._missing)
             for j, column in placed
             if column.categories is not None
         }

@@ -16,15 +16,21 @@ def compression_of(path: Path) -> str | None:
     return _COMPRESSIONS.get(path.suffix.lower())
 
 
-def check_intact(path: Path) -> None:
-    """A compressed file's checksum is at its end, so all of it is unpacked before a row is used."""
-    if compression := compression_of(path):
+def checked_for_quotes(path: Path) -> bool:
+    """Whether the file has a quotation mark.
+
+    A compressed file's checksum is at its end, so this also checks it before a row is used.
+    """
+    compression, has_quotes = compression_of(path), False
+    with path.open("rb") as file:
         try:
-            with path.open("rb") as file, pa.input_stream(file, compression) as stream:
-                while stream.read_buffer(1 << 20):
-                    pass
+            with pa.input_stream(file, compression) as stream:
+                while chunk := stream.read(1 << 20):
+                    has_quotes = has_quotes or b'"' in chunk
         except OSError as error:
-            raise DataError(f"{path} is not a sound {compression} file: {error}") from error
+            kind = compression or "text"
+            raise DataError(f"{path} is not a sound {kind} file: {error}") from error
+    return has_quotes
 
 
 def recode(path: Path, encoding: str, copy: Path) -> None:

@@ -91,6 +91,8 @@ class Delimited(Source):
             yield Batch(0, 0, dict.fromkeys(positions, pa.nulls(0, pa.string())))
         if empty:
             note(f"Skipped {counted(empty, 'empty row')}, the first after data row {first_empty}.")
+        if len(self.names) == 1 and (blank := self._fields.blank_lines()):
+            note(f'Skipped {counted(blank, "blank line")}. In a single column, write a gap as "".')
 
     def original(self, position: int, cells: pa.Array) -> pa.Array:
         """An empty cell is a null, and a blank after every separator belongs to the separator."""

@@ -21,7 +21,12 @@ import pyarrow as pa
 from gpuclassic.cli.errors import DataError
 from gpuclassic.cli.options import Format
 from gpuclassic.cli.tables.database import connected, gist, local_name
-from gpuclassic.cli.tables.decoding import ENCODING_ADVICE, check_intact, compression_of, recode
+from gpuclassic.cli.tables.decoding import (
+    ENCODING_ADVICE,
+    checked_for_quotes,
+    compression_of,
+    recode,
+)
 
 HEAD_ROWS, _MOST_COLUMNS = 50, 20_000
 _WIDTHS = (32, 128, 512, 2048, 8192, _MOST_COLUMNS + 1)
@@ -36,6 +41,11 @@ _LENIENT = f"FROM read_csv({_SPLIT}, strict_mode = false, null_padding = true, p
 _STRICT = f"FROM read_csv({_SPLIT}, strict_mode = true, store_rejects = true)"
 _BAD_QUOTE = """SELECT min(line) FROM reject_errors
     WHERE error_type IN ('UNQUOTED VALUE', 'INVALID STATE')"""
+_LINES = """FROM read_csv($name, compression = $compression, skip = $skip, header = false,
+    delim = $separator, quote = '', escape = '', comment = '', columns = $columns,
+    auto_detect = false, hive_partitioning = false, strict_mode = false,
+    max_line_size = 2000000, buffer_size = 4194304)"""
+_NO_SEPARATOR = "\x1e\x1f"
 _OPEN_QUOTE = "a quote is not closed, or text follows its closing quote"
 _CAUSES = {
     "Invalid unicode|not utf-|encoded": f"it is not UTF-8 text. {ENCODING_ADVICE}",
@@ -63,7 +73,7 @@ def usual_width(rows: list[list[str]]) -> tuple[int, int]:
 class Fields:
     def __init__(self, path: Path, given: Format) -> None:
         self._path, self._file, self._skip = path, path, given.skip or 0
-        check_intact(path)
+        self._has_quotes = checked_for_quotes(path)
         if given.encoding != "utf-8":
             self._file = Path(tempfile.mkdtemp(prefix="gpuclassic-"), "utf-8.csv")
             weakref.finalize(self, shutil.rmtree, self._file.parent, ignore_errors=True)
@@ -129,6 +139,23 @@ class Fields:
         if line is not None:
             raise DataError(f"Cannot read line {line} of {self._path}: {_OPEN_QUOTE}.")
 
+    def _count_lines(self, condition: str, **values: str) -> int:
+        query = f"SELECT count(*) {_LINES} WHERE {condition}"
+        with self._query(query, _NO_SEPARATOR, 1, **values) as (rows, _):
+            return rows.fetchall()[0][0]
+
+    def blank_lines(self) -> int:
+        """How many lines are in no batch, not even as an empty row."""
+        return self._count_lines("c0 IS NULL")
+
+    def _may_have_text_after_a_quote(self) -> bool:
+        """The lenient parser would read ``"1"25`` as 12. The strict one refuses mixed line ends, so
+        it is asked only about a file in which a line looks wrong."""
+        mark, inside = f"\\x{{{ord(self.separator):x}}}", ' ?"([^"]|"")*"'
+        field = f'({inside} *| ?([^ "{mark}][^{mark}]*)?|  [^{mark}]*)'
+        stray = f'^({field}{mark})*{inside}( *[^ "{mark}]| +")'
+        return self._has_quotes and self._count_lines("regexp_matches(c0, $stray)", stray=stray) > 0
+
     def _split(self, width: int, size: int, *, whole: bool) -> Generator[pa.RecordBatch]:
         # Under a limit, DuckDB lets go of what it has read of a whole file, if it can seek in it.
         limit = 128 + width // 4 if whole and not compression_of(self._file) else None
@@ -142,6 +169,8 @@ class Fields:
         break inside quotes. Such a break may also be a stray quote that swallows rows, so the
         strict parser must take the file before the lenient one, which takes any line ends, goes on.
         """
+        if self._may_have_text_after_a_quote():
+            self._check_quotes(named)
         done = 0
         with (
             contextlib.suppress(_QuotedBreak),
