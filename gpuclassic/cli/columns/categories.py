@@ -40,7 +40,7 @@ class Categories:
     """One column. A cell is the category that it spells, or else the only one with its key."""
 
     def __init__(self, name: str, column: Column, missing: Sequence[str]) -> None:
-        known, self._is_complete = column.categories or (), column.is_complete
+        known, self._is_complete = list(column.categories or ()), column.is_complete
         self.name, self._missing, self._type = name, missing, _type_of(name, known)
         known = [int(category) if isinstance(category, bool) else category for category in known]
         self._values = pa.array(known, self._type)

@@ -139,7 +139,7 @@ class Fields:
         if line is not None:
             raise DataError(f"Cannot read line {line} of {self._path}: {_OPEN_QUOTE}.")
 
-    def _count_lines(self, condition: str, **values: str) -> int:
+    def _count_lines(self, condition: str, **values: Any) -> int:
         query = f"SELECT count(*) {_LINES} WHERE {condition}"
         with self._query(query, _NO_SEPARATOR, 1, **values) as (rows, _):
             return rows.fetchall()[0][0]
