@@ -253,7 +253,7 @@ EXTRA_JOBS = (
     Job("umap/no-structure", Map(), lambda d: d.normal(100_000, 50), (UMAP_LEARN,), 3),
     Job("umap/few-columns", Map(),
         lambda d: d.blobs(50_000, 3, 10, spread=3).astype(np.float64), (UMAP_LEARN,), 3),
-    Job("umap/transform", Place(), lambda d: d.fashion(20_000, queries=10_000), (UMAP_LEARN,), 3),
+    Job("umap/transform", Place(), lambda d: d.fashion(20_000, queries=10_000), (UMAP_LEARN,), 2),
     # Not umap-learn's default, but its quickest way, and a different objective.
     Job("umap/against-adam", Map(),
         lambda d: d.fashion(20_000), (UMAP_LEARN.using(optimizer="adam"),)),

@@ -39,6 +39,13 @@ def test_the_map_of_digits_is_as_trustworthy_as_the_reference():
     )
 
 
+def test_large_groups_move_apart_within_the_default_epochs():
+    """Without momentum, this map's trustworthiness is 0.982."""
+    X = make_blobs(30_000, 3, centers=10, center_box=(-5, 5), random_state=0)[0]
+    positions = UMAP(random_state=0).fit_transform(X)
+    assert trustworthiness(X[:2000], positions[:2000], n_neighbors=5) > 0.985
+
+
 def test_an_svm_on_the_map_classifies_new_digits():
     def accuracy(seed):
         model = UMAP(random_state=seed).fit(KNOWN)

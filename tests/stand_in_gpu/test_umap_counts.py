@@ -11,7 +11,7 @@ def test_an_epoch_is_one_launch_for_any_number_of_rows(card):
     for rows in (300, 3_000):
         X = data(card, rows, 20)
         costs += increments([cost(UMAP(n_epochs=n, random_state=0).fit, X) for n in (1, 1, 2)])[1:]
-    assert_constant(costs, calls=5, waits=0)
+    assert_constant(costs, calls=8, waits=0)
     assert costs[0]["launches"] == 1
 
 

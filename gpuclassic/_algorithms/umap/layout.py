@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from gpuclassic._ops.forces import ALWAYS, Bundles, Forces, moved_by_forces
 from gpuclassic._ops.segments import Segments
 
 _KEY_BITS = 63
-_PLACING_PACE = 0.25  # of the learning rate, for a row that starts beside its nearest neighbour
+_MOST_MOMENTUM = 0.85
+_PACE = 1.7  # the first step with its momentum, as a multiple of the learning rate
+_PLAIN_PACE = 0.6  # and the most without it
 
 
 class Descent(NamedTuple):
@@ -29,12 +32,13 @@ class Descent(NamedTuple):
     #: The length in which the descent works, so that its steps suit a curve of any width.
     unit: float
 
-    def schedule(self, pace: float = 1.0) -> list[tuple[Forces, int, float, int]]:
-        """The forces, number, step and seed of each epoch. The steps shrink evenly to nothing."""
-        epochs, first = self.epochs, pace * float(self.learning_rate)
+    def schedule(self, momentum: float = 0) -> list[tuple[Forces, int, float, int]]:
+        """The forces, number, step and seed of each epoch. The steps shrink to nothing."""
+        epochs = self.epochs
+        first = min(_PACE * (1 - momentum), _PLAIN_PACE) * float(self.learning_rate)
         seeds = hashed(np.full(1, self.seed, np.uint64), np.arange(epochs, dtype=np.uint64))
         forces = self.forces._replace(a=self.forces.a * self.unit ** (2 * self.forces.b))
-        return [(forces, n, first * (1 - n / epochs), int(seeds[n])) for n in range(epochs)]
+        return [(forces, n, first * (1 - n / epochs) ** 2, int(seeds[n])) for n in range(epochs)]
 
 
 @functools.lru_cache
@@ -95,6 +99,13 @@ def _bundled(graph: Graph) -> tuple[Array, Bundles]:
     return order, Bundles(slots.starts, rates, others, strengths)
 
 
+def _momentum(count: int, epochs: int) -> float:
+    """A vertex that joins its neighbours undoes the pushes that it has had, so large groups move
+    apart too slowly without momentum. Small ones need none, and a short descent cannot settle it.
+    """
+    return min(max(1 - 30 / min(math.sqrt(count), epochs), 0.0), _MOST_MOMENTUM)
+
+
 def laid_out(graph: Graph, start: Array, descent: Descent, report: Report) -> Array:
     """The float32 position of each vertex."""
     device, count = graph.held_by, graph.count
@@ -104,9 +115,12 @@ def laid_out(graph: Graph, start: Array, descent: Descent, report: Report) -> Ar
     order, bundles = _bundled(graph)
     wrapped = device.arange(count + PACK) % count
     positions, repeated = device.put(xp.take(start, order[wrapped], axis=0).T), wrapped[count:]
-    for done, epoch in enumerate(descent.schedule(), 1):
-        positions = moved_by_forces(positions, None, count, bundles, *epoch)
-        positions[:, count:] = xp.take(positions, repeated, axis=1)
+    ahead = positions  # Nesterov's: forces are taken where the momentum is about to lead
+    momentum = _momentum(count, descent.epochs)
+    for done, epoch in enumerate(descent.schedule(momentum), 1):
+        moved = moved_by_forces(ahead, None, count, bundles, *epoch)
+        moved[:, count:] = xp.take(moved, repeated, axis=1)
+        positions, ahead = moved, moved + momentum * (moved - positions)
         report("layout", done, descent.epochs)
     return xp.take(positions.T, xp.argsort(order, stable=False), axis=0) * descent.unit
 
@@ -130,7 +144,7 @@ def placed(neighbours: Neighbours, strengths: Array, fixed: Array, descent: Desc
     positions, anchors = device.put(nearest / descent.unit), fixed
     if descent.unit != 1:
         anchors = fixed / descent.unit
-    for epoch in descent.schedule(_PLACING_PACE):
+    for epoch in descent.schedule():
         positions = moved_by_forces(positions, anchors, fixed.shape[1], bundles, *epoch)
     # A row that is much nearer to one training row than to any other stays beside that twin.
     first, second = neighbours.distances[:, 0], neighbours.distances[:, min(1, k - 1)]
