@@ -5,6 +5,7 @@ pilot sample, searched exactly, says how many of those it takes to find nearly a
 Every step is canonical, so every device misses the same ones.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -61,26 +62,28 @@ def _probes_needed(
     return int(needed[int(_RECALL * len(needed))]) + 1
 
 
+def _by_value(values: Array, count: int) -> tuple[Array, Array]:
+    """The stable order of integers below ``count``, and where in it each value starts."""
+    device, bits = device_of(values), values.shape[0].bit_length()
+    xp, places = device.xp, device.arange(values.shape[0])
+    keys = xp.sort(xp.astype(values, xp.int64) << bits | places, stable=False)
+    return keys & (1 << bits) - 1, xp.searchsorted(keys, device.arange(count + 1) << bits)
+
+
 def _grouped(cells: Array, count: int) -> tuple[Array, list[slice]]:
-    """The places of a vector's entries in order of their value, and each value's part of those."""
-    device = device_of(cells)
-    xp = device.xp
-    keys = xp.sort(xp.astype(cells, xp.int64) << 40 | device.arange(cells.shape[0]), stable=False)
-    starts = to_host(xp.searchsorted(keys, device.arange(count + 1) << 40)).tolist()
-    return keys & (1 << 40) - 1, list(map(slice, starts, starts[1:]))
+    """The places of a vector's entries in order of their cell, and each cell's part of those."""
+    order, starts = _by_value(cells, count)
+    return order, [slice(*ends) for ends in itertools.pairwise(to_host(starts).tolist())]
 
 
 def _merged(best: Best, found: list[tuple[Array, Array, Array]]) -> Best:
     """``found`` holds scores, with their queries and references."""
     if not found:
         return best
-    device = device_of(best.scores)
-    xp = device.xp
+    xp = namespace(best.scores)
     scores, queries, others = (xp.concat(part) for part in zip(*found, strict=True))
-    keys = xp.sort(queries << 32 | device.arange(queries.shape[0]), stable=False)
-    queries, order = keys >> 32, keys & 0xFFFFFFFF
-    starts = xp.searchsorted(queries, device.arange(best.scores.shape[0] + 1))
-    return keep_best(scores[order], Pairs(starts, queries, others[order]), best)
+    order, starts = _by_value(queries, best.scores.shape[0])
+    return keep_best(scores[order], Pairs(starts, queries[order], others[order]), best)
 
 
 def _always(limits: Array) -> Callable[[], Array]:
@@ -100,7 +103,8 @@ def _improved(cells: list[References], rows: Array, probes: Array, best: Best) -
         for tile in fixed_blocks(visitors.shape[0] if cell.count else 0, most_queries):
             own = visitors[tile]
             scan, worst = Scan(cell, xp.take(X, rows[own], axis=0)), best.scores[:, 0][own]
-            for scores, pairs in scan.screened(cell.screen(X[:0, :]), _always(worst)):
+            screen = cell.screen(X[:0, :])  # visitors are not counted towards a projection
+            for scores, pairs in scan.screened(screen, _always(worst)):
                 found.append((scores, own[pairs.queries], pairs.references))
                 listed += scores.shape[0]
                 if listed * LISTED_PAIR_BYTES > device.budget() / 2:
