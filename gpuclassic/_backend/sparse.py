@@ -108,6 +108,11 @@ def stored(matrix: Matrix) -> Array:
     return matrix.data if isinstance(matrix, Csr) else namespace(matrix).reshape(matrix, (-1,))
 
 
+def stored_bytes(matrix: Matrix) -> int:
+    """The size of a float matrix's values."""
+    return matrix.size * (4 if matrix.dtype == namespace(matrix).float32 else 8)
+
+
 def moved(matrix: Matrix, device: Device) -> Matrix:
     if not isinstance(matrix, Csr):
         return device.put(matrix)

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuclassic._backend.devices import CPU, Array, Device, choose_device, device_of, to_host
-from gpuclassic._backend.sparse import Csr, Matrix
+from gpuclassic._backend.sparse import Csr, Matrix, stored_bytes
 from gpuclassic._estimator import parameters
 from gpuclassic._estimator.given import Categories, Given, Reading
 from gpuclassic._estimator.inputs import in_range
@@ -84,8 +84,7 @@ class Estimator(BaseEstimator):
         )
 
     def _device_for(self, X: Matrix, asked: str, home: Device, fitting: bool) -> Device:
-        size = X.size * (4 if X.dtype == device_of(X).xp.float32 else 8)
-        return choose_device(asked, home, self._work(X, fitting), size)
+        return choose_device(asked, home, self._work(X, fitting), stored_bytes(X))
 
     def _check_columns(self, X: Any, width: int | None = None) -> None:
         if width != self.n_features_in_ or hasattr(self, "feature_names_in_"):  # or it says nothing

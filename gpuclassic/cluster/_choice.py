@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from gpuclassic._algorithms.choosing.criteria import survey
-from gpuclassic._backend.devices import choose_device, device_of
+from gpuclassic._backend.devices import choose_device
 from gpuclassic._backend.progress import progress_bar
-from gpuclassic._backend.sparse import Matrix
+from gpuclassic._backend.sparse import Matrix, stored_bytes
 from gpuclassic._estimator import parameters as rules
 from gpuclassic._estimator.base import on_host
 from gpuclassic._estimator.given import Given
@@ -165,8 +165,7 @@ def choose_k(
     tried, given = _checked_ks(ks), Given.of(X, device, n_jobs)
     with given.home.active(n_jobs):
         matrix = in_range(given.floats("choose_k", narrow=False), "choose_k", fitting=True)
-        size = matrix.size * device_of(matrix).xp.finfo(matrix.dtype).bits // 8
-        place = choose_device(device, given.home, survey_work(matrix, tried), size)
+        place = choose_device(device, given.home, survey_work(matrix, tried), stored_bytes(matrix))
         with place.active(n_jobs), progress_bar("choose_k", bool(verbose)) as report:
             weights = as_weights(sample_weight, matrix.shape[0], place)
             generator = check_random_state(random_state)

@@ -103,7 +103,9 @@ def test_structureless_data_has_the_inertia_of_a_box_of_the_same_variances(colum
     halved = ladder.clustering(2)
     scatters = 1500 * X.var(axis=0)
     expected = np.log((scatters[0] / 4 + scatters[1:].sum()) / halved.inertia)
-    found = Structureless(sample, ladder.clustering(1), 2, generator).gap(halved)
+    found = Structureless(
+        sample, ladder.clustering(1), 2, rounding_variance(sample.rows), generator
+    ).gap(halved)
     assert found == pytest.approx(expected, abs=0.04)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuclassic._algorithms.choosing.gap import Structureless
 from gpuclassic._algorithms.choosing.ladder import Ladder
+from gpuclassic._algorithms.choosing.rounding import rounding_variance
 from gpuclassic._algorithms.choosing.sample import Sample, draw_sample
 from gpuclassic._algorithms.choosing.silhouette import silhouettes
 from gpuclassic._algorithms.choosing.strength import split_strengths
@@ -72,7 +73,8 @@ def _gaps_and_passes(
     most = max(fits)
     if most == 1:
         return [0.0], [True]
-    boxes = Structureless(sample, whole, most, generator)
+    rounding = rounding_variance(sample.rows)
+    boxes = Structureless(sample, whole, most, rounding, generator)
     gaps = [boxes.gap(fit) if k > 1 else 0.0 for k, fit in fits.items()]
     passes: list[bool] = []
     passed: Clustering | None = None  # the last to pass, until it has boxes
@@ -81,7 +83,7 @@ def _gaps_and_passes(
             passes.append(k == 1)
             continue
         if passed is not None:
-            boxes = Structureless(sample, passed, most, generator)
+            boxes = Structureless(sample, passed, most, rounding, generator)
         passes.append(boxes.is_beaten_by(fit))
         passed = fit if passes[-1] else None
     return gaps, passes

@@ -10,7 +10,6 @@ import numpy as np
 from gpuclassic._algorithms.centre_distances import nearest_scores
 from gpuclassic._algorithms.centring import Centred
 from gpuclassic._algorithms.choosing.ladder import Ladder
-from gpuclassic._algorithms.choosing.rounding import rounding_variance
 from gpuclassic._algorithms.choosing.sample import Sample
 from gpuclassic._algorithms.kmeans import Clustering
 from gpuclassic._backend.devices import Array, device_of, namespace, to_host
@@ -55,16 +54,24 @@ def _unit_box(weights: np.ndarray, columns: int, generator: np.random.RandomStat
 
 
 class Structureless:
-    """Sets of data like ``sample``, with no more structure than ``coarse`` has found in it."""
+    """Sets of data like ``sample``, with no more structure than ``coarse`` has found in it.
+
+    ``rounding`` is the ``rounding_variance`` of its rows.
+    """
 
     def __init__(
-        self, sample: Sample, coarse: Clustering, most: int, generator: np.random.RandomState
+        self,
+        sample: Sample,
+        coarse: Clustering,
+        most: int,
+        rounding: float,
+        generator: np.random.RandomState,
     ) -> None:
         self._sample, self._most, self._generator = sample, most, generator
         self._references: list[Ladder] = []
         self._weights: list[np.ndarray] = []
         self._noise, self._coarse_inertia = 0.0, coarse.inertia or 1.0
-        self._rounding = rounding_variance(sample.rows) * float(ordered_sum(sample.weights))
+        self._rounding = rounding * float(ordered_sum(sample.weights))
         xp, variances = namespace(sample.weights), []
         scores = nearest_scores(sample.rows, coarse.centres, coarse.labels) * sample.weights
         for label in range(coarse.centres.shape[0]):
